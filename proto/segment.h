@@ -1,0 +1,196 @@
+/* The segment: a memfd in which a process keeps its figures, for the daemon to read during its life and after.
+ *
+ * After the header comes a log of records that only grows. A record is written whole and then published by raising
+ * `used`; after that only its values change. Values are absolute, so reading twice is harmless. The file doubles as
+ * it grows, and each doubling is an extent, mapped apart, so that nothing ever moves. No record crosses an extent.
+ * An offset counts from the start of the file, and 0 means none. */
+#pragma once
+
+#include "proto/cell.h"
+#include "proto/ring.h"
+
+#define SEGMENT_MAGIC UINT64_C(0x6765736474617473) /* "statdseg" */
+#define SEGMENT_VERSION 1
+#define SEGMENT_SIZE_MIN (64 * KIB)
+#define SEGMENT_EXTENTS 15 /* 1 GiB in all */
+#define SEGMENT_ALIGN 64   /* of every record: two threads never write to one cache line */
+#define SEGMENT_HEADER_SIZE 4096
+#define SEGMENT_CHAIN_MAX (1U << 18) /* cells of one series */
+
+/* Sent with the segment's descriptor. The daemon answers with a line once the segment is safe with it, or hangs up.
+ * From then on, a line in either direction only means "look at the segment". */
+#define SEGMENT_HELLO "{\"jsonrpc\":\"2.0\",\"id\":0,\"method\":\"hello\",\"params\":{\"version\":1,\"segment\":true}}\n"
+#define SEGMENT_DOORBELL "{\"jsonrpc\":\"2.0\",\"method\":\"doorbell\"}\n"
+
+enum segment_flag {
+	/* The process maps the file through a description of its own that holds flock(LOCK_SH). The lock thus lasts
+	 * until the program and all its forks have exited or called exec. */
+	SEGMENT_LOCKED = 1 << 0,
+	/* The process lost the descriptor and sent this copy. The original, if the daemon has it, is better. */
+	SEGMENT_COPY = 1 << 1,
+	SEGMENT_EXITED = 1 << 2,  /* the clean-exit mark; exit_status is set */
+	SEGMENT_STEPPED = 1 << 3, /* step is set */
+};
+
+struct segment_header {
+	uint64_t magic;
+	uint32_t version;
+	uint32_t flags;
+	uint64_t id;         /* random, never 0, never shown */
+	uint64_t created_at; /* CLOCK_BOOTTIME */
+	uint32_t used;       /* the end of the published records */
+	int32_t pid, ppid;   /* as the process sees them */
+	int32_t exit_status;
+	uint64_t exit_rss, exit_rss_peak; /* bytes, at the clean exit; 0 if unknown */
+	uint64_t lost;                    /* updates and gets that found no room */
+	char app[NAME_BYTES_MAX + 1];
+	_Alignas(SEGMENT_ALIGN) uint64_t step;
+};
+
+/* The rest of the header's page is for the daemon's orders. */
+#define SEGMENT_ORDERS_OFFSET 1024
+
+enum record_type {
+	RECORD_PADDING = 1,
+	RECORD_SERIES,
+	RECORD_CELL,
+	RECORD_OCTAVE,
+	RECORD_THREAD,
+	RECORD_SPAN_NAME,
+	RECORD_HEARTBEAT,
+	RECORD_FINDINGS,
+	RECORD_TYPES, /* a reader passes over types that it does not know */
+};
+
+struct record {
+	uint32_t type;
+	uint32_t size; /* a multiple of SEGMENT_ALIGN */
+};
+
+enum series_record_flag {
+	SERIES_UNPAIRED = 1 << 0,
+};
+
+/* One for each key. */
+struct series_record {
+	struct record record;
+	uint32_t newest; /* the chain of its cells and octaves, newest first; stored with release, after `used` */
+	uint16_t flags;
+	uint16_t key_size;
+	uint64_t inherited;  /* of a resource: how many were live in the parent at fork; COUNT_MAX if unknown */
+	uint64_t bequeathed; /* of a resource: how many were live here at the last fork, while a child may hold them */
+	char key[];
+};
+
+struct chain_link {
+	struct record record;
+	uint32_t series;
+	uint32_t older; /* always a lower offset */
+};
+
+/* One thread's part of a series, or a gauge's only cell. A new thread carries on in a finished thread's cells. */
+struct cell_record {
+	struct chain_link link;
+	union {
+		uint64_t counter;
+		double gauge;
+		struct timer_head timer;
+		struct resource_counts resource;
+	};
+};
+
+/* One thread's buckets for one doubling of a timer. */
+struct octave_record {
+	struct chain_link link;
+	uint64_t octave;
+	uint64_t buckets[TIMER_OCTAVE_BUCKETS];
+};
+
+struct thread_record {
+	struct record record;
+	int32_t tid; /* as the process sees it; 0 while no thread has this record */
+	uint32_t unbalanced; /* span ends that matched no begin */
+	char name[16];
+	uint32_t depth;                /* may exceed SPAN_DEPTH_MAX */
+	uint32_t open[SPAN_DEPTH_MAX]; /* span numbers, outermost first */
+};
+
+struct span_name_record {
+	struct record record;
+	uint32_t number; /* from 1 to SPAN_NAMES_MAX */
+	uint32_t name_size;
+	char name[];
+};
+
+#define HEARTBEAT_IDLE UINT64_C(1)
+#define HEARTBEAT_BEAT UINT64_C(2)
+
+/* A beat reads no clock: the daemon notes when `pulse` changes. */
+struct heartbeat_record {
+	struct record record;
+	uint64_t pulse; /* HEARTBEAT_BEAT for each beat, and HEARTBEAT_IDLE until the next one */
+	uint64_t timeout;
+	uint32_t thread; /* the record of the last to beat */
+	uint32_t name_size;
+	char name[];
+};
+
+/* A record that holds a ring. */
+struct ring_record {
+	struct record record;
+	uint64_t owner; /* what the ring belongs to, by the record's type */
+	struct ring ring;
+};
+
+/* A slot in the ring of RECORD_FINDINGS. */
+struct finding_slot {
+	uint64_t at; /* CLOCK_REALTIME */
+	char kind[FINDING_KIND_BYTES_MAX + 1];
+	char name[NAME_BYTES_MAX + 1], op[NAME_BYTES_MAX + 1];
+	char message[MESSAGE_BYTES_MAX + 1];
+	char details[2653]; /* a JSON object with more members for the finding, or empty */
+};
+
+_Static_assert(sizeof(struct segment_header) <= SEGMENT_ORDERS_OFFSET, "the header runs into the orders");
+_Static_assert(offsetof(struct segment_header, step) == 320, "the layout is fixed by SEGMENT_VERSION");
+_Static_assert(offsetof(struct series_record, key) == 32, "the layout is fixed by SEGMENT_VERSION");
+_Static_assert(sizeof(struct cell_record) == SEGMENT_ALIGN, "a cell is one cache line");
+_Static_assert(sizeof(struct finding_slot) == 4096, "the layout is fixed by SEGMENT_VERSION");
+
+/* Where a segment's extents lie in this process. */
+struct segment_map {
+	char *extents[SEGMENT_EXTENTS];
+	size_t size; /* of the extents that are mapped */
+};
+
+static inline unsigned segment_extent(size_t offset)
+{
+	return offset < SEGMENT_SIZE_MIN ? 0 : 64 - (unsigned)__builtin_clzll(offset / SEGMENT_SIZE_MIN);
+}
+
+static inline size_t segment_extent_start(unsigned extent)
+{
+	return extent ? SEGMENT_SIZE_MIN << (extent - 1) : 0;
+}
+
+static inline size_t segment_extent_end(unsigned extent)
+{
+	return SEGMENT_SIZE_MIN << extent;
+}
+
+static inline struct segment_header *segment_header(const struct segment_map *map)
+{
+	return (struct segment_header *)(void *)map->extents[0];
+}
+
+/* Maps the next extent, which the file must already hold. Returns 0, -EFBIG past the last, or mmap()'s error. */
+int segment_map_extend(struct segment_map *map, int fd, int protection);
+void segment_unmap(struct segment_map *map);
+
+/* The record at `offset`, or NULL unless `size` bytes from there lie within one mapped extent. */
+void *segment_at(const struct segment_map *map, size_t offset, size_t size);
+
+/* Merges the cells of the series at `offset` into the empty `cell`, which the caller clears in any case. The segment
+ * may be changing, or hold anything at all. Returns 0, -ENOMEM, -EBADMSG, or -ERANGE if the chain starts past what
+ * is mapped. */
+int segment_read_series(const struct segment_map *map, uint32_t offset, enum kind kind, union cell *cell);

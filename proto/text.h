@@ -1,0 +1,19 @@
+/* Text that users chose. All of it is UTF-8, and none of it is trusted. */
+#pragma once
+
+#include "proto/base.h"
+
+/* The size of the well-formed character that `text` starts with, or 0. */
+size_t text_character(const char *text, size_t size);
+
+/* Whether these bytes are well-formed UTF-8 with no NUL among them. */
+bool text_valid(const char *text, size_t size);
+
+/* Copies up to `size` bytes or the first NUL, with '?' for each malformed byte, and cuts at a whole character.
+ * The copy always ends in a NUL. Returns its length. */
+size_t text_copy(char *to, size_t capacity, const char *text, size_t size);
+
+/* Copies a string for a terminal or a log: control characters and malformed bytes become \n, \x1b and the like.
+ * TEXT_ESCAPED_SIZE is always room enough; with less, the copy is cut. Returns `to`. */
+char *text_escape(char *to, size_t capacity, const char *text);
+#define TEXT_ESCAPED_SIZE(length) (4 * (length) + 1)
