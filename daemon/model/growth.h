@@ -1,0 +1,34 @@
+/* Tells a leak from a warm-up, a sawtooth or a cache: only under a leak does the floor keep rising. */
+#pragma once
+
+#include "proto/base.h"
+
+#define GROWTH_WINDOW 30 /* samples; the lowest of them is the window's floor */
+#define GROWTH_WARM_UP 2 /* windows that are ignored at the start */
+#define GROWTH_FLOORS 12 /* windows that are judged; no floor may be below the one before */
+#define GROWTH_RISES 9   /* of the steps between them must rise */
+
+/* How far the floor must rise in all. Both must hold. */
+struct growth_rule {
+	uint64_t amount;
+	unsigned percent;
+};
+
+#define GROWTH_OF_RSS ((struct growth_rule){ .amount = 8 * MIB, .percent = 5 })
+#define GROWTH_OF_RESOURCE ((struct growth_rule){ .amount = 10 })
+
+/* Starts zeroed. */
+struct growth {
+	uint64_t floors[GROWTH_FLOORS]; /* oldest first */
+	uint64_t lowest;                /* of the window being filled */
+	uint8_t samples, windows;
+	bool reported;
+};
+
+struct growth_verdict {
+	uint64_t from, to; /* floors */
+	unsigned samples;  /* between them */
+};
+
+/* Takes the next sample. True once for each spell of growth, however long that lasts. */
+bool growth_add(struct growth *growth, uint64_t value, struct growth_rule rule, struct growth_verdict *ret_verdict);
