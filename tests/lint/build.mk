@@ -25,12 +25,12 @@ $(TIDY_GOALS): tidy/%:
 format:
 	$(if $(C_FILES),@clang-format -i $(C_FILES))
 
-# The tests again, each time in a build of its own. Older sanitizers cannot cope with a fully random address space.
+# The tests again, each time in a build of its own.
 .PHONY: test-asan test-tsan
 test-asan test-tsan: | $(filter setup,$(MAKECMDGOALS))
 
 test-asan:
-	setarch -R $(MAKE) BUILD=$(BUILD)/asan SANITIZE=address,undefined test
+	$(MAKE) BUILD=$(BUILD)/asan SANITIZE=address,undefined test
 
 test-tsan:
-	setarch -R $(MAKE) BUILD=$(BUILD)/tsan SANITIZE=thread ONLY='$(THREADED_TESTS)' test
+	$(MAKE) BUILD=$(BUILD)/tsan SANITIZE=thread ONLY='$(THREADED_TESTS)' test
