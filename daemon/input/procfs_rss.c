@@ -1,0 +1,150 @@
+/* Samples come from statm, the cheapest file with the RSS. The high-water mark is only in status, which costs several
+ * times as much. But a spike needs page faults, and those take CPU time, which one quick system call tells. */
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+
+#include "daemon/input/procfs_file.h"
+
+/* The mark is read once the process has run for this long, so that reading costs it a small share of its own work.
+ * The kernel keeps the mark meanwhile. A process that hardly runs has it read after this many samples. */
+#define PEAK_AFTER_CPU (250 * MICROSECOND)
+#define PEAK_AFTER_SAMPLES 30
+
+void rss_probe_close(struct rss_probe *probe)
+{
+	drop_fd(&probe->fd);
+}
+
+/* -ESRCH once the thread has let go of its memory. */
+static int read_resident(int fd, uint64_t *ret_bytes)
+{
+	char text[64], *resident;
+	int r = procfs_reread(fd, text, sizeof(text));
+
+	if (r < 0)
+		return r;
+	if (strtoull(text, &resident, 10) == 0)
+		return -ESRCH;
+	*ret_bytes = strtoull(resident, NULL, 10) * (uint64_t)getpagesize();
+	return 0;
+}
+
+static int use_thread(struct rss_probe *probe, pid_t tid, uint64_t *ret_bytes)
+{
+	char path[48];
+
+	snprintf(path, sizeof(path), "/proc/%d/task/%d/statm", probe->pid, tid);
+
+	AUTO(drop_fd) int fd = open(path, O_RDONLY | O_CLOEXEC);
+	int r = fd < 0 ? procfs_explain(-errno, probe->pid) : read_resident(fd, ret_bytes);
+
+	if (r < 0)
+		return r;
+	probe->fd = take_fd(&fd);
+	probe->tid = tid;
+	return 0;
+}
+
+static int use_any_thread(struct rss_probe *probe, uint64_t *ret_bytes)
+{
+	AUTO(drop_folder) DIR *tasks = NULL;
+	int r = procfs_open_tasks(probe->pid, &tasks);
+
+	if (r < 0)
+		return r;
+	r = -ESRCH;
+	for (pid_t tid; r == -ESRCH && (tid = procfs_next_id(tasks));)
+		r = use_thread(probe, tid, ret_bytes);
+	return r;
+}
+
+/* Any living thread shows the memory of the whole process. */
+static int reopen(struct rss_probe *probe, uint64_t *ret_bytes)
+{
+	struct procfs_stat stat = { 0 };
+
+	rss_probe_close(probe);
+
+	int r = use_thread(probe, probe->pid, ret_bytes);
+
+	if (r == -ESRCH)
+		r = use_any_thread(probe, ret_bytes);
+	/* If the pid is still our process's after the opening, it was during it. */
+	if (r == 0)
+		r = procfs_stat(probe->pid, probe->pid, &stat);
+	if (r == 0 && stat.start_ticks != probe->start_ticks)
+		r = -ESRCH;
+	if (r < 0)
+		rss_probe_close(probe);
+	return r;
+}
+
+int rss_probe_open(struct rss_probe *probe, pid_t pid, uint64_t start_ticks)
+{
+	uint64_t resident;
+
+	*probe = (struct rss_probe){ .fd = -1, .pid = pid, .start_ticks = start_ticks };
+	return reopen(probe, &resident);
+}
+
+/* 0 if it cannot be read. */
+static uint64_t read_mark(const struct rss_probe *probe)
+{
+	AUTO(drop_memory) char *status = NULL;
+
+	if (procfs_read(&status, "/proc/%d/task/%d/status", probe->pid, probe->tid) < 0)
+		return 0;
+
+	const char *kib = procfs_field(status, "VmHWM:");
+
+	return kib ? strtoull(kib, NULL, 10) * KIB : 0;
+}
+
+/* Of all its threads; 0 if it cannot be read. Any user may ask. */
+static uint64_t cpu_time(pid_t pid)
+{
+	/* What clock_getcpuclockid() gives, without its extra system call. */
+	return clock_ns((clockid_t)(~(unsigned)pid << 3 | 2));
+}
+
+static bool mark_is_due(struct rss_probe *probe, uint64_t cpu)
+{
+	if (!cpu || !probe->cpu_at_peak)
+		return true;
+	if (cpu == probe->cpu_at_peak)
+		return false;
+	return cpu - probe->cpu_at_peak >= PEAK_AFTER_CPU || ++probe->samples_since_peak >= PEAK_AFTER_SAMPLES;
+}
+
+static int sample(struct rss_probe *probe, bool fully, struct rss_sample *ret_sample)
+{
+	uint64_t cpu = cpu_time(probe->pid), resident = 0;
+	/* The mark is found by pid, so it comes first: the descriptor then proves that the pid was still ours. */
+	uint64_t mark = fully || mark_is_due(probe, cpu) ? read_mark(probe) : 0;
+	int r = probe->fd < 0 ? -ESRCH : read_resident(probe->fd, &resident);
+
+	if (r == -ESRCH) {
+		r = reopen(probe, &resident);
+		mark = r < 0 ? 0 : read_mark(probe);
+	}
+	if (r < 0)
+		return r;
+	if (mark) {
+		probe->cpu_at_peak = cpu;
+		probe->samples_since_peak = 0;
+	}
+	probe->peak = greatest(probe->peak, greatest(mark, resident));
+	*ret_sample = (struct rss_sample){ .now = resident, .peak = probe->peak };
+	return 0;
+}
+
+int rss_probe_sample(struct rss_probe *probe, struct rss_sample *ret_sample)
+{
+	return sample(probe, false, ret_sample);
+}
+
+int rss_probe_sample_fully(struct rss_probe *probe, struct rss_sample *ret_sample)
+{
+	return sample(probe, true, ret_sample);
+}
