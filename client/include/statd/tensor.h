@@ -60,7 +60,7 @@ typedef struct statd_tensor_summary {
 /* Needs no daemon, takes no lock, and may run in many threads at once. Without `read`, the memory must be valid.
  * Returns 0, or a negative errno and leaves the summary alone:
  *   -EINVAL  a NULL argument, an unknown dtype, a size that is no multiple of the element's, or `reserved` not zero
- *   -EFAULT  a size above 0 at a NULL address without `read`, or a range that wraps round the address space
+ *   -EFAULT  a size above 0 at a NULL address, or a range that wraps round the address space
  *   -ENOMEM  no memory for `read` to copy to
  *   -EIO     `read` failed */
 __attribute__((visibility("default"))) int statd_scan(const statd_tensor *tensor, statd_tensor_summary *summary);

@@ -1,0 +1,47 @@
+/* The kernel for any aarch64 processor. */
+#if defined(__aarch64__)
+
+#include <arm_neon.h>
+
+#define KERNEL kernel_neon
+#define VECTOR_SIZE 16
+#include "client/tensor/kernel_body.h"
+
+INLINE shorts load_bytes(const uint8_t *from)
+{
+	return (shorts)vget_low_u16(vmovl_u8(vcreate_u8(LOAD(uint32_t, from))));
+}
+
+INLINE uints widen_shorts(shorts values)
+{
+	return (uints)vmovl_u16((uint16x4_t)values);
+}
+
+INLINE floats widen_halves(shorts bits)
+{
+	return (floats)vcvt_f32_f16((float16x4_t)bits);
+}
+
+INLINE struct pair widen_floats(floats values)
+{
+	return (struct pair){ (doubles)vcvt_f64_f32(vget_low_f32((float32x4_t)values)),
+		              (doubles)vcvt_high_f64_f32((float32x4_t)values) };
+}
+
+INLINE struct pair widen_ints(ints values)
+{
+	return (struct pair){ (doubles)vcvtq_f64_s64(vmovl_s32(vget_low_s32((int32x4_t)values))),
+		              (doubles)vcvtq_f64_s64(vmovl_high_s32((int32x4_t)values)) };
+}
+
+INLINE doubles lesser(doubles values, doubles bound)
+{
+	return (doubles)vminnmq_f64((float64x2_t)values, (float64x2_t)bound);
+}
+
+INLINE doubles greater(doubles values, doubles bound)
+{
+	return (doubles)vmaxnmq_f64((float64x2_t)values, (float64x2_t)bound);
+}
+
+#endif

@@ -1,0 +1,28 @@
+/* One pass over a tensor: its summary and, for a watch's check, a hash of each block. Keeps no state. */
+#pragma once
+
+#include <statd/tensor.h>
+
+#include "client/tensor/kernel.h"
+
+/* How to reach a tensor that has no `read`. */
+enum tensor_access {
+	TENSOR_DIRECT, /* it is sure to be mapped */
+	TENSOR_COPY, /* through the kernel, which gives an error where we would get a signal */
+};
+
+static inline size_t tensor_block_count(size_t size)
+{
+	return size / TENSOR_BLOCK_SIZE + (size % TENSOR_BLOCK_SIZE != 0);
+}
+
+/* Checks the description without touching the memory. Gives 0, or -EINVAL or -EFAULT as statd_scan() does. */
+int tensor_validate(const statd_tensor *tensor);
+
+/* As statd_scan(). Unless `hashes` is NULL, it gets tensor_block_count() values: the XXH3_64bits of each
+ * TENSOR_BLOCK_SIZE bytes from the tensor's start, and of what is left. On failure only some are written.
+ *
+ * The results do not depend on the access or the alignment. TENSOR_COPY fails with -EFAULT on memory that cannot be
+ * read, and with -EPERM or -ENOSYS where a sandbox forbids process_vm_readv(). */
+int tensor_pass(const statd_tensor *tensor, enum tensor_access access, uint64_t *hashes,
+                statd_tensor_summary *ret_summary);
