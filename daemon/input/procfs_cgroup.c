@@ -124,7 +124,7 @@ int oom_watch_update(struct oom_watch *watch, pid_t pid)
 	struct procfs_stat stat = { 0 };
 	int r = cgroup_find(pid, &cgroup);
 
-	if (r < 0)
+	if (!cgroup.path)
 		return r;
 	/* v1 shows an exiting process in the root cgroup, so the answer counts only if it still lives. */
 	if (watch->own.path && (procfs_stat(pid, pid, &stat) < 0 || stat.exiting))
