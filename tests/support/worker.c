@@ -10,6 +10,26 @@
 
 #define DESCRIPTORS_MAX 253
 
+pid_t child_start(void)
+{
+	pid_t child = fork();
+
+	if (child) {
+		ck_assert_int_gt(child, 0);
+		return child;
+	}
+	prctl(PR_SET_PDEATHSIG, SIGKILL);
+	setrlimit(RLIMIT_CORE, &(struct rlimit){ 0 });
+	for (int number = 1; number < NSIG; number++)
+		signal(number, SIG_DFL);
+	return 0;
+}
+
+void process_pause(pid_t child)
+{
+	ck_assert(kill(child, SIGSTOP) == 0 && waitpid(child, NULL, WUNTRACED) == child);
+}
+
 static void exit_as_told(int signal, siginfo_t *order, void *context)
 {
 	(void)signal, (void)context;
@@ -20,10 +40,6 @@ static _Noreturn void worker_run(int fd, int ready)
 {
 	struct sockaddr_un address;
 
-	prctl(PR_SET_PDEATHSIG, SIGKILL);
-	setrlimit(RLIMIT_CORE, &(struct rlimit){ 0 });
-	for (int number = 1; number < NSIG; number++)
-		signal(number, SIG_DFL);
 	sigaction(SIGUSR1, &(struct sigaction){ .sa_sigaction = exit_as_told, .sa_flags = SA_SIGINFO }, NULL);
 	if (address_from_path(getenv("STATD_SOCKET"), &address) < 0 ||
 	    connect(fd, (struct sockaddr *)&address, sizeof(address)) < 0 || write(ready, "", 1) < 0)
@@ -40,12 +56,12 @@ struct worker worker_start(const char *app)
 
 	ck_assert(fd >= 0 && pipe(ready) == 0);
 
-	struct worker worker = { fork(), { fd, fdopen(fd, "r") } };
+	struct worker worker = { child_start(), { fd, fdopen(fd, "r") } };
 
 	if (worker.pid == 0)
 		worker_run(fd, ready[1]);
 	close(ready[1]);
-	ck_assert_msg(worker.pid > 0 && read(ready[0], &byte, 1) == 1, "the worker could not connect");
+	ck_assert_msg(read(ready[0], &byte, 1) == 1, "the worker could not connect");
 	close(ready[0]);
 	if (app)
 		call(worker.connection, "hello", "{'version':1,'app':'%s'}", app);

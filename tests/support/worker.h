@@ -3,6 +3,11 @@
 
 #include "tests/support/daemon.h"
 
+/* A fork() whose child ends with the test, and keeps Check's signal handlers out of the way. */
+pid_t child_start(void);
+/* Stops a child, such as the daemon, and waits until it has stopped. SIGCONT resumes it. */
+void process_pause(pid_t child);
+
 /* The child connects and then only waits. The test speaks for it, since identity is fixed by connect(). */
 struct worker {
 	pid_t pid;

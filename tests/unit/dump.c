@@ -179,7 +179,7 @@ START_TEST(a_rate_is_by_the_time_that_really_passed)
 	json_t *all = NULL;
 
 	/* The pause stretches the period that holds the push, unless that has just ended. */
-	kill(daemon, SIGSTOP);
+	process_pause(daemon);
 	usleep(1500000);
 	kill(daemon, SIGCONT);
 	WAIT_UNTIL(json_integer_value(at(all = series(""), "name=c/increase")) == 1000);

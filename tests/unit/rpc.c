@@ -91,7 +91,7 @@ START_TEST(a_sender_that_hangs_up_at_once_is_still_heard)
 {
 	pid_t daemon = daemon_start("");
 
-	kill(daemon, SIGSTOP);
+	process_pause(daemon);
 
 	struct connection connection = connection_open();
 
