@@ -1,0 +1,13 @@
+/* The clean-exit mark. */
+#pragma once
+
+#include "client/lib/writer.h"
+
+struct ending {
+	int status;
+	uint64_t rss, rss_peak; /* 0 if unknown */
+};
+
+/* Notes the process's memory, which the daemon may never have had the time to sample. */
+void ending_measure(struct ending *ending);
+void ending_mark(const struct ending *ending, struct segment *segment);

@@ -1,0 +1,7 @@
+/* The library's one thread. It keeps the process attached, whatever the program's own threads are doing. */
+#pragma once
+
+void keeper_set_up(void);
+
+/* Call it without the process's lock. Returns 0 or a negative errno. */
+int keeper_start(void);

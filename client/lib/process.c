@@ -1,0 +1,302 @@
+#include "client/lib/process.h"
+
+#include <errno.h>
+
+#include "client/lib/ending.h"
+#include "client/lib/keeper.h"
+#include "client/lib/link.h"
+#include "client/lib/memory.h"
+#include "client/lib/records.h"
+#include "client/lib/settings.h"
+#include "client/lib/thread.h"
+
+#define VISIT_INTERVAL (10 * MILLISECOND)
+
+static struct process not_set_up;
+struct process *process = &not_set_up;
+
+static struct settings settings;
+static struct segment *latest_segment; /* of this process or, after a fork, of an ancestor */
+static struct ending ending;
+static pthread_key_t thread_end;
+
+static __thread __attribute__((tls_model("initial-exec"))) struct {
+	bool inside;
+	int saved_errno, cancel_state;
+} caller;
+
+static void before_fork(void)
+{
+	if (process_lock() < 0)
+		return;
+	records_bequeath(process->segment);
+	thread_prepare_fork(process->segment);
+	process_unlock();
+}
+
+static void after_fork_in_child(void)
+{
+	process->introduced = true;
+}
+
+static void at_thread_end(void *unused)
+{
+	(void)unused;
+	if (process_lock() < 0)
+		return;
+	thread_leave(process->segment);
+	process_unlock();
+}
+
+static void at_exit(int status, void *unused)
+{
+	(void)unused;
+	if (process_lock() < 0)
+		return;
+	process->exiting = true;
+	ending = (struct ending){ .status = status };
+	if (process->segment) {
+		ending_measure(&ending);
+		for (struct segment *segment = process->segment; segment; segment = segment->older) {
+			ending_mark(&ending, segment);
+			/* The daemon may have only a copy, from before the mark. */
+			if (segment != process->segment)
+				descriptor_close(&segment->socket);
+		}
+		process_tend(true);
+	}
+	process_unlock();
+}
+
+static void set_up(void)
+{
+	struct process *page = pages_new(sizeof(*page), FORK_WIPES);
+
+	if (!page || pthread_key_create(&thread_end, at_thread_end) != 0)
+		return;
+	page->introduced = true;
+	process = page;
+	keeper_set_up();
+	pthread_atfork(before_fork, NULL, after_fork_in_child);
+	on_exit(at_exit, NULL);
+}
+
+/* Registered this early, our handlers run before the program's in a fork child, and after them at exit. */
+__attribute__((constructor)) static void set_up_once(void)
+{
+	static pthread_once_t once = PTHREAD_ONCE_INIT;
+	int saved_errno = errno;
+
+	pthread_once(&once, set_up);
+	errno = saved_errno;
+}
+
+static void introduce_raw_child(void)
+{
+	process->introduced = process->raw = true;
+	for (struct entry *entry = names_resources(); entry; entry = entry->older_resource)
+		entry->inheritance = COUNT_MAX;
+	thread_leave(NULL);
+}
+
+int process_lock(void)
+{
+	/* A signal handler may call exit() or fork() while this thread is in here. */
+	if (caller.inside)
+		return -EDEADLK;
+	caller.inside = true;
+	set_up_once();
+	if (process == &not_set_up) {
+		caller.inside = false;
+		return -ENOMEM;
+	}
+	caller.saved_errno = errno;
+	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &caller.cancel_state);
+	pthread_mutex_lock(&process->lock);
+	if (!process->introduced)
+		introduce_raw_child();
+	return 0;
+}
+
+void process_unlock(void)
+{
+	pthread_mutex_unlock(&process->lock);
+	errno = caller.saved_errno;
+	caller.inside = false;
+	pthread_setcancelstate(caller.cancel_state, NULL);
+}
+
+static void segment_install(struct segment *segment)
+{
+	segment->older = process->segment;
+	if (process->exiting)
+		ending_mark(&ending, segment);
+	latest_segment = segment;
+	__atomic_store_n(&process->segment, segment, __ATOMIC_RELEASE);
+}
+
+static int attach(void)
+{
+	struct segment *segment;
+
+	for (segment = latest_segment; segment; segment = segment->older) {
+		descriptor_close(&segment->file);
+		descriptor_close(&segment->socket);
+	}
+	settings_load(&settings);
+
+	/* Where no file is to be had, the program can still read its figures back, and we try again later. */
+	int r = segment_new(settings.app, &segment) == 0 ? 0 : segment_new_private(settings.app, &segment);
+
+	if (r == 0)
+		segment_install(segment);
+	return r;
+}
+
+/* A segment without its file can neither grow nor be sent, so the process carries on in a new one. */
+static int replace_segment(void)
+{
+	struct segment *old = process->segment, *segment;
+	int r = segment_new(settings.app, &segment);
+
+	if (r < 0)
+		return r;
+	segment_install(segment);
+	threads_evict(old);
+	records_take_over(segment);
+	if (segment_header(&old->map)->flags & SEGMENT_STEPPED)
+		statd_step(count_load(&segment_header(&old->map)->step));
+	return 0;
+}
+
+static bool connect_segment(struct segment *segment)
+{
+	if (link_connect(segment, &settings.addresses) < 0)
+		return false;
+	if (segment == process->segment && !descriptor_check(&segment->file) && replace_segment() < 0) {
+		descriptor_close(&segment->socket);
+		return false;
+	}
+	return link_hand_over(segment) == 0;
+}
+
+bool process_tend(bool reconnect)
+{
+	struct segment *newest = process->segment;
+	bool connected = true;
+
+	for (struct segment *segment = newest; segment; segment = segment->older)
+		connected &= link_check(segment) || (reconnect && connect_segment(segment));
+	if (process->segment != newest)
+		connected &= connect_segment(process->segment);
+	return connected;
+}
+
+static bool visit_is_due(void)
+{
+	return clock_ns(CLOCK_MONOTONIC_COARSE) >= count_load(&process->next_visit);
+}
+
+/* Returns whether the caller is to start the keeper. */
+static bool visit(void)
+{
+	bool start = !process_is_kept() && !settings.no_thread && !process->raw && !process->exiting;
+
+	process_tend(true);
+	count_store(&process->next_visit, clock_ns(CLOCK_MONOTONIC_COARSE) + VISIT_INTERVAL);
+	if (start)
+		__atomic_store_n(&process->kept, true, __ATOMIC_RELAXED);
+	return start;
+}
+
+static int run_work(int (*work)(struct segment *segment, void *context), void *context)
+{
+	int r = work(process->segment, context);
+
+	if (r == -ESTALE) {
+		r = replace_segment();
+		if (r == 0)
+			r = work(process->segment, context);
+	}
+	if (r == -ENOMEM || r == -EFBIG || r == -ENOSPC || r == -EAGAIN || r == -EMFILE)
+		count_update(&segment_header(&process->segment->map)->lost, 1);
+	return r;
+}
+
+int process_run(int (*work)(struct segment *segment, void *context), void *context)
+{
+	int saved_errno = errno, r = process_lock();
+
+	if (r < 0)
+		return r;
+
+	const struct segment *segment_before = process->segment;
+	const struct thread *thread_before = this_thread;
+	bool start_keeper = false;
+
+	if (!process->segment)
+		r = attach();
+	if (r == 0) {
+		r = run_work(work, context);
+		if (process->segment != segment_before || (!process_is_kept() && visit_is_due()))
+			start_keeper = visit();
+	}
+	process_unlock();
+
+	/* These two may call malloc(), which may call us. */
+	if (this_thread != thread_before)
+		pthread_setspecific(thread_end, this_thread);
+	if (start_keeper && keeper_start() < 0)
+		__atomic_store_n(&process->kept, false, __ATOMIC_RELAXED);
+	errno = saved_errno;
+	return r;
+}
+
+static int do_nothing(struct segment *segment, void *context)
+{
+	(void)segment, (void)context;
+	return 0;
+}
+
+void process_visit_slowly(void)
+{
+	if (visit_is_due())
+		process_run(do_nothing, NULL);
+}
+
+static int name_app(const char *app)
+{
+	int r = name_check(app, strlen(app));
+
+	if (r < 0)
+		return r;
+	if (process->segment)
+		return strcmp(app, settings.app) == 0 ? 0 : -EALREADY;
+	memcpy(settings.app, app, strlen(app) + 1);
+	settings.app_given = true;
+	return 0;
+}
+
+int statd_init(const char *app)
+{
+	int r = app ? process_lock() : 0;
+
+	if (app && r == 0) {
+		r = name_app(app);
+		process_unlock();
+	}
+	return r < 0 ? r : process_run(do_nothing, NULL);
+}
+
+void statd_step(uint64_t step)
+{
+	if (!__atomic_load_n(&process->segment, __ATOMIC_RELAXED) && process_run(do_nothing, NULL) < 0)
+		return;
+
+	struct segment *segment = __atomic_load_n(&process->segment, __ATOMIC_ACQUIRE);
+	struct segment_header *header = segment_header(&segment->map);
+
+	count_store(&header->step, least(step, COUNT_MAX));
+	if (!(__atomic_load_n(&header->flags, __ATOMIC_RELAXED) & SEGMENT_STEPPED))
+		segment_flag(segment, SEGMENT_STEPPED);
+}

@@ -1,0 +1,58 @@
+/* Findings that the program raises itself. */
+#include <errno.h>
+
+#include "client/lib/link.h"
+#include "client/lib/process.h"
+#include "proto/text.h"
+
+#define FINDING_SLOTS 64
+
+struct report {
+	const char *kind, *name, *op, *message;
+};
+
+static int findings_create(struct segment *segment)
+{
+	struct ring_record *record =
+		segment_append(segment, RECORD_FINDINGS, sizeof(*record) + FINDING_SLOTS * sizeof(struct finding_slot));
+
+	if (!record)
+		return -errno;
+	record->ring.slots = FINDING_SLOTS;
+	record->ring.slot_size = sizeof(struct finding_slot);
+	segment_publish(segment, &record->record);
+	segment->findings = &record->ring;
+	return 0;
+}
+
+static int report_locked(struct segment *segment, void *context)
+{
+	const struct report *report = context;
+	int r = segment->findings ? 0 : findings_create(segment);
+
+	if (r < 0)
+		return r;
+
+	struct finding_slot *slot = ring_next(segment->findings);
+
+	*slot = (struct finding_slot){ .at = clock_ns(CLOCK_REALTIME) };
+	text_copy(slot->kind, sizeof(slot->kind), report->kind, SIZE_MAX);
+	text_copy(slot->name, sizeof(slot->name), report->name, SIZE_MAX);
+	text_copy(slot->op, sizeof(slot->op), report->op, SIZE_MAX);
+	text_copy(slot->message, sizeof(slot->message), report->message, SIZE_MAX);
+	ring_publish(segment->findings);
+	link_ring(segment);
+	return 0;
+}
+
+int statd_report(const char *kind, const char *name, const char *op, const char *message)
+{
+	if (!kind || !message || !*message)
+		return -EINVAL;
+
+	size_t size = strlen(kind);
+	int r = size > FINDING_KIND_BYTES_MAX ? -ENAMETOOLONG : name_check(kind, size);
+
+	return r < 0 ? r
+	             : process_run(report_locked, &(struct report){ kind, name ? name : "", op ? op : "", message });
+}

@@ -1,0 +1,43 @@
+#include "client/lib/settings.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "proto/text.h"
+
+static const char *variable(const char *name)
+{
+	const char *value = secure_getenv(name);
+
+	return value && *value ? value : NULL;
+}
+
+/* The program may change its directory before we connect again. */
+static void address_anchor(struct sockaddr_un *address)
+{
+	char folder[sizeof(address->sun_path)], path[2 * sizeof(address->sun_path)];
+
+	if (address->sun_path[0] == '/' || !getcwd(folder, sizeof(folder)))
+		return;
+	snprintf(path, sizeof(path), "%s/%s", folder, address->sun_path);
+	address_from_path(path, address);
+}
+
+void settings_load(struct settings *settings)
+{
+	const char *app = settings->app_given ? NULL : variable("STATD_APP"), *thread = variable("STATD_THREAD");
+
+	if (!app && !settings->app[0])
+		app = *program_invocation_short_name ? program_invocation_short_name : "unnamed";
+	if (app)
+		text_copy(settings->app, sizeof(settings->app), app, SIZE_MAX);
+	if (thread)
+		settings->no_thread = strcmp(thread, "0") == 0;
+	if (settings->addresses.count && !variable("STATD_SOCKET"))
+		return;
+	if (addresses_find(NULL, &settings->addresses) == 0)
+		address_anchor(&settings->addresses.list[0]);
+	else
+		settings->addresses.count = 0;
+}

@@ -1,0 +1,14 @@
+/* What the program and its environment chose. A fork child keeps what its own environment does not replace. */
+#pragma once
+
+#include "proto/address.h"
+#include "proto/limits.h"
+
+struct settings {
+	char app[NAME_BYTES_MAX + 1];
+	bool app_given; /* by statd_init() */
+	bool no_thread;
+	struct addresses addresses;
+};
+
+void settings_load(struct settings *settings);

@@ -1,0 +1,36 @@
+/* The writing side of a segment: its file, and room for records. All of it needs the process's lock. */
+#pragma once
+
+#include <statd.h>
+
+#include "client/lib/descriptor.h"
+#include "proto/segment.h"
+
+struct segment {
+	struct segment_map map;
+	struct descriptor file, socket;
+	struct statd_slots *records; /* by handle: a series_record or a heartbeat_record */
+	uint32_t spans;              /* span names up to this number are published */
+	struct ring *findings;
+	struct thread *threads, *spare_threads;
+	struct segment *older; /* what this one replaced, after the host had closed its file */
+};
+
+/* Each returns 0 or a negative errno. The second makes a segment with no file, which can neither grow nor be sent. */
+int segment_new(const char *app, struct segment **ret_segment);
+int segment_new_private(const char *app, struct segment **ret_segment);
+
+/* Makes a file that holds what the segment holds now, marked SEGMENT_COPY. */
+int segment_copy(const struct segment *segment, struct descriptor *ret_file);
+
+/* Makes a zeroed record, for the caller to fill and then pass to segment_publish(). Returns NULL and sets errno on
+ * failure: ESTALE if it needed the file, and that is gone. */
+void *segment_append(struct segment *segment, enum record_type type, size_t size);
+/* Returns the record's offset. */
+uint32_t segment_publish(struct segment *segment, const struct record *record);
+uint32_t segment_offset(const struct segment *segment, const void *record);
+
+static inline void segment_flag(struct segment *segment, enum segment_flag flag)
+{
+	__atomic_fetch_or(&segment_header(&segment->map)->flags, flag, __ATOMIC_RELEASE);
+}
