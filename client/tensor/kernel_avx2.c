@@ -19,6 +19,11 @@ INLINE shorts load_bytes(const uint8_t *from)
 	return (shorts)_mm_cvtepu8_epi16(_mm_cvtsi64_si128(LOAD(int64_t, from)));
 }
 
+INLINE doubles load_floats(const uint8_t *from)
+{
+	return _mm256_cvtps_pd(LOAD(__m128, from));
+}
+
 INLINE uints widen_shorts(shorts values)
 {
 	return (uints)_mm256_cvtepu16_epi32((__m128i)values);
@@ -41,14 +46,19 @@ INLINE struct pair widen_ints(ints values)
 		              _mm256_cvtepi32_pd(_mm256_extracti128_si256((__m256i)values, 1)) };
 }
 
-INLINE doubles lesser(doubles values, doubles bound)
+INLINE doubles add_by_multiplier(doubles a, doubles b)
 {
-	return _mm256_min_pd(values, bound);
+	return _mm256_fmadd_pd(a, _mm256_set1_pd(1), b);
 }
 
-INLINE doubles greater(doubles values, doubles bound)
+INLINE reals lesser(bool narrow, reals values, reals bound)
 {
-	return _mm256_max_pd(values, bound);
+	return narrow ? (reals)_mm256_min_ps(values, bound) : (reals)_mm256_min_pd((doubles)values, (doubles)bound);
+}
+
+INLINE reals greater(bool narrow, reals values, reals bound)
+{
+	return narrow ? (reals)_mm256_max_ps(values, bound) : (reals)_mm256_max_pd((doubles)values, (doubles)bound);
 }
 
 #if defined(__clang__)

@@ -12,6 +12,11 @@ INLINE shorts load_bytes(const uint8_t *from)
 	return (shorts)vget_low_u16(vmovl_u8(vcreate_u8(LOAD(uint32_t, from))));
 }
 
+INLINE doubles load_floats(const uint8_t *from)
+{
+	return (doubles)vcvt_f64_f32(LOAD(float32x2_t, from));
+}
+
 INLINE uints widen_shorts(shorts values)
 {
 	return (uints)vmovl_u16((uint16x4_t)values);
@@ -34,14 +39,21 @@ INLINE struct pair widen_ints(ints values)
 		              (doubles)vcvtq_f64_s64(vmovl_high_s32((int32x4_t)values)) };
 }
 
-INLINE doubles lesser(doubles values, doubles bound)
+INLINE doubles add_by_multiplier(doubles a, doubles b)
 {
-	return (doubles)vminnmq_f64((float64x2_t)values, (float64x2_t)bound);
+	return a + b;
 }
 
-INLINE doubles greater(doubles values, doubles bound)
+INLINE reals lesser(bool narrow, reals values, reals bound)
 {
-	return (doubles)vmaxnmq_f64((float64x2_t)values, (float64x2_t)bound);
+	return narrow ? (reals)vminnmq_f32((float32x4_t)values, (float32x4_t)bound)
+	              : (reals)vminnmq_f64((float64x2_t)values, (float64x2_t)bound);
+}
+
+INLINE reals greater(bool narrow, reals values, reals bound)
+{
+	return narrow ? (reals)vmaxnmq_f32((float32x4_t)values, (float32x4_t)bound)
+	              : (reals)vmaxnmq_f64((float64x2_t)values, (float64x2_t)bound);
 }
 
 #endif

@@ -14,6 +14,11 @@ INLINE shorts load_bytes(const uint8_t *from)
 	return (shorts)_mm_cvtsi128_si64(_mm_unpacklo_epi8(bytes, _mm_setzero_si128()));
 }
 
+INLINE doubles load_floats(const uint8_t *from)
+{
+	return _mm_cvtps_pd((__m128)_mm_cvtsi64_si128(LOAD(int64_t, from)));
+}
+
 INLINE uints widen_shorts(shorts values)
 {
 	return (uints)_mm_unpacklo_epi16(_mm_cvtsi64_si128((long long)values), _mm_setzero_si128());
@@ -38,14 +43,19 @@ INLINE struct pair widen_ints(ints values)
 	return (struct pair){ _mm_cvtepi32_pd((__m128i)values), _mm_cvtepi32_pd(_mm_srli_si128((__m128i)values, 8)) };
 }
 
-INLINE doubles lesser(doubles values, doubles bound)
+INLINE doubles add_by_multiplier(doubles a, doubles b)
 {
-	return _mm_min_pd(values, bound);
+	return a + b;
 }
 
-INLINE doubles greater(doubles values, doubles bound)
+INLINE reals lesser(bool narrow, reals values, reals bound)
 {
-	return _mm_max_pd(values, bound);
+	return narrow ? (reals)_mm_min_ps(values, bound) : (reals)_mm_min_pd((doubles)values, (doubles)bound);
+}
+
+INLINE reals greater(bool narrow, reals values, reals bound)
+{
+	return narrow ? (reals)_mm_max_ps(values, bound) : (reals)_mm_max_pd((doubles)values, (doubles)bound);
 }
 
 #endif

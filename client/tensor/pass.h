@@ -8,7 +8,7 @@
 /* How to reach a tensor that has no `read`. */
 enum tensor_access {
 	TENSOR_DIRECT, /* it is sure to be mapped */
-	TENSOR_COPY, /* through the kernel, which gives an error where we would get a signal */
+	TENSOR_COPY,   /* through the kernel, which gives an error where we would get a signal */
 };
 
 static inline size_t tensor_block_count(size_t size)

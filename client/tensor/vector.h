@@ -2,6 +2,8 @@
  * Each kernel_*.c defines those for its instruction set. */
 #pragma once
 
+#include <math.h>
+#include <stdbool.h>
 #include <stdint.h>
 
 #define INLINE static inline __attribute__((always_inline))
@@ -23,12 +25,37 @@ struct pair {
 	doubles low, high;
 };
 
+/* A register of floats or of doubles, as a `narrow` flag beside it says. */
+typedef floats reals;
+
 INLINE shorts load_bytes(const uint8_t *from);
+INLINE doubles load_floats(const uint8_t *from);
 INLINE uints widen_shorts(shorts values);
 INLINE floats widen_halves(shorts bits);
 INLINE struct pair widen_floats(floats values);
 INLINE struct pair widen_ints(ints values);
 
+/* Many processors have two adders, which also convert, and two multipliers with less to do here. */
+INLINE doubles add_by_multiplier(doubles a, doubles b);
+
 /* Where `values` is a quiet NaN, these give `bound`. */
-INLINE doubles lesser(doubles values, doubles bound);
-INLINE doubles greater(doubles values, doubles bound);
+INLINE reals lesser(bool narrow, reals values, reals bound);
+INLINE reals greater(bool narrow, reals values, reals bound);
+
+INLINE reals reals_of(bool narrow, double value)
+{
+	return narrow ? (floats){ 0 } + (float)value : (reals)((doubles){ 0 } + value);
+}
+
+/* These two set every bit of each lane in which they hold. */
+INLINE ints is_equal(bool narrow, reals values, double to)
+{
+	return narrow ? values == (float)to : (ints)((doubles)values == to);
+}
+
+INLINE ints is_finite(bool narrow, reals values)
+{
+	reals magnitudes = narrow ? (reals)((ints)values & INT32_MAX) : (reals)((longs)values & INT64_MAX);
+
+	return narrow ? magnitudes < INFINITY : (ints)((doubles)magnitudes < INFINITY);
+}

@@ -1,0 +1,22 @@
+# statd_scan against NumPy: on this processor, and under qemu-user on those that take another kernel.
+PYTEST ?= /usr/bin/python3 -B -m pytest -q -p no:cacheprovider
+SETUP_PACKAGES += $(call for_goals,test test-%,python3-numpy python3-pytest)
+SETUP_PACKAGES += $(call for_goals,test-aarch64,qemu-user gcc-aarch64-linux-gnu libc6-dev-arm64-cross)
+SETUP_PACKAGES += $(call for_goals,test-sse2,qemu-user)
+
+$(BUILD)/oracle/summarize: LIBS += -lm
+$(BUILD)/oracle/summarize: $(call objects,tests/oracle/summarize.c) $(TENSOR_OBJECTS)
+	@mkdir -p $(@D)
+	$(LINK)
+
+.PHONY: test-oracle test-sse2 test-aarch64
+test: $(if $(ONLY),,test-oracle)
+test-oracle: $(BUILD)/oracle/summarize
+	STATD_SUMMARIZE='$(EMULATOR) $<' $(PYTEST) tests/oracle
+
+test-sse2:
+	$(MAKE) EMULATOR='qemu-x86_64 -cpu qemu64' test-oracle
+
+test-aarch64:
+	$(MAKE) BUILD=$(BUILD)/aarch64 CC=aarch64-linux-gnu-gcc AR=aarch64-linux-gnu-ar \
+		EMULATOR='qemu-aarch64 -L /usr/aarch64-linux-gnu' test-oracle
