@@ -1,0 +1,28 @@
+/* The installed statd.service, in the container that tests/system/run boots. Its users are alice, bob, and carol, who
+ * is in the group statd. */
+#pragma once
+
+#include "tests/system/support/children.h"
+
+#define STATE_FOLDER "/var/lib/statd"
+
+/* Runs a line of sh that must succeed, and gives what it printed. */
+#define MUST(...) must(shell(__VA_ARGS__), __LINE__)
+char *must(struct outcome outcome, int line);
+
+/* Leaves the service stopped and as installed, with no store. It refuses to run outside the container. */
+void service_clear(void);
+/* The same, and then starts it with these options, sampling every 50 ms. */
+void service_start(const char *options);
+
+/* A property of the unit, such as "MainPID". */
+char *service_property(const char *name);
+long service_number(const char *name);
+
+/* Kills the daemon, ready or not, as soon as there is one. systemd brings the next. */
+void service_kill(void);
+/* Kills the daemon and keeps the next from starting, while systemd goes on holding the descriptors. */
+void service_hold_down(void);
+void service_release(void);
+
+uid_t user_named(const char *name);
