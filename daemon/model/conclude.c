@@ -1,0 +1,290 @@
+#include "daemon/model/conclude.h"
+
+#include <inttypes.h>
+#include <stdarg.h>
+#include <stdio.h>
+
+#include "daemon/model/finding.h"
+#include "daemon/model/model.h"
+#include "proto/text.h"
+#include "proto/units.h"
+
+#define LEAKS_MAX 64                       /* findings for one source; its report lists more */
+#define DROPPED_GATHERED (10 * 60 * SECOND) /* how long one finding takes further losses */
+#define SERIES_TEXT_SIZE 400
+
+struct sentence {
+	size_t size;
+	char text[MESSAGE_BYTES_MAX + 1];
+};
+
+PRINTF(2) static void say(struct sentence *sentence, const char *format, ...)
+{
+	char more[2 * MESSAGE_BYTES_MAX];
+	va_list arguments;
+
+	va_start(arguments, format);
+	vsnprintf(more, sizeof(more), format, arguments);
+	va_end(arguments);
+	sentence->size +=
+	        text_copy(sentence->text + sentence->size, sizeof(sentence->text) - sentence->size, more, SIZE_MAX);
+}
+
+static void say_who(struct sentence *sentence, const struct app *app, const struct process *process)
+{
+	say(sentence, "%s", app->name);
+	if (process)
+		say(sentence, " (pid %d)", process->pid);
+}
+
+/* Returns the names as a JSON array. */
+static json_t *say_spans(struct sentence *sentence, const struct thread *thread)
+{
+	json_t *names = json_array();
+
+	for (size_t i = 0; thread && i < thread_named(thread); i++) {
+		say(sentence, "%s%s", i ? " > " : " inside ", thread->open[i]);
+		json_array_append_new(names, json_string(thread->open[i]));
+	}
+	return names;
+}
+
+static json_t *labels_object(struct key key)
+{
+	json_t *labels = json_object();
+
+	for (struct label label = { 0 }; key_next_label(key, &label);)
+		json_object_set_new(labels, label.name, json_string(label.value));
+	return labels;
+}
+
+static void raise_about(struct part part, const char *kind, const struct sentence *sentence, json_t *details)
+{
+	json_object_set_new(details, "labels", labels_object(series_key(part.series)));
+	finding_raise((struct claim){
+	        .user = series_app(part.series)->user,
+	        .process = part.share ? part.share->source->process : NULL,
+	        .kind = kind,
+	        .app = series_app(part.series)->name,
+	        .name = part.series->key,
+	        .message = sentence->text,
+	        .details = details,
+	});
+}
+
+static json_t *balance_details(struct balance balance)
+{
+	return json_pack("{sIsI}", "live", (json_int_t)balance.count, "live_bytes", (json_int_t)balance.bytes);
+}
+
+void conclude_over_release(struct part part)
+{
+	struct tally *tally = part_tally(part);
+	struct balance balance = part_balance(part);
+	struct sentence sentence = { 0 };
+	char series[SERIES_TEXT_SIZE];
+
+	if (balance.count >= 0 || (tally->flags & (TALLY_UNPAIRED | TALLY_OVER_RELEASED)) ||
+	    model_reserve_dirty(series_app(part.series)->user->model, 1) < 0)
+		return;
+	tally->flags |= TALLY_OVER_RELEASED;
+	part_touch(part);
+	say_who(&sentence, series_app(part.series), part.share ? part.share->source->process : NULL);
+	say(&sentence, " released %" PRId64 " more of %s than it acquired. Look for a double release.", -balance.count,
+	    key_describe(series, sizeof(series), series_key(part.series)));
+	raise_about(part, "over_release", &sentence, balance_details(balance));
+}
+
+static json_t *growth_details(struct growth_verdict verdict, uint64_t interval)
+{
+	return json_pack("{sIsIsI}", "from", (json_int_t)verdict.from, "to", (json_int_t)verdict.to, "over_ns",
+	                 (json_int_t)verdict.samples * (json_int_t)interval);
+}
+
+void conclude_rss_growth(struct process *process, uint64_t interval)
+{
+	struct growth_verdict verdict;
+
+	if (!growth_add(&process->growth, process->memory.levels[LEVEL_RSS].figures.now, GROWTH_OF_RSS, &verdict))
+		return;
+
+	struct sentence sentence = { 0 };
+	char from[UNITS_TEXT_SIZE], to[UNITS_TEXT_SIZE], over[UNITS_TEXT_SIZE];
+
+	say_who(&sentence, process->app, process);
+	say(&sentence, " keeps growing: the floor of its RSS rose from %s to %s in %s.", bytes_format(from, verdict.from),
+	    bytes_format(to, verdict.to), duration_format(over, verdict.samples * interval));
+	finding_raise((struct claim){ .process = process,
+	                              .kind = "growth",
+	                              .name = "rss",
+	                              .message = sentence.text,
+	                              .details = growth_details(verdict, interval) });
+}
+
+void conclude_resource_growth(struct share *share, uint64_t interval)
+{
+	struct part part = { share->series, share };
+	int64_t live = part_balance(part).count;
+	struct growth_verdict verdict;
+
+	if ((share->tally.flags & TALLY_UNPAIRED) ||
+	    !growth_add(&share->holding->growth, live > 0 ? (uint64_t)live : 0, GROWTH_OF_RESOURCE, &verdict))
+		return;
+
+	struct sentence sentence = { 0 };
+	char series[SERIES_TEXT_SIZE], over[UNITS_TEXT_SIZE];
+
+	say_who(&sentence, share->source->app, share->source->process);
+	say(&sentence, " holds more and more of %s: the floor rose from %" PRIu64 " to %" PRIu64 " live in %s.",
+	    key_describe(series, sizeof(series), series_key(share->series)), verdict.from, verdict.to,
+	    duration_format(over, verdict.samples * interval));
+	raise_about(part, "growth", &sentence, growth_details(verdict, interval));
+}
+
+void conclude_stall(struct heartbeat *heartbeat, struct thread *threads)
+{
+	struct process *process = heartbeat->process;
+	const struct thread *thread = thread_find(threads, heartbeat->tid);
+	struct sentence sentence = { 0 };
+	char timeout[UNITS_TEXT_SIZE];
+
+	say_who(&sentence, process->app, process);
+	say(&sentence, " has stalled: heartbeat %s missed its timeout of %s", heartbeat->name,
+	    duration_format(timeout, heartbeat->timeout));
+	if (heartbeat->tid)
+		say(&sentence, " in thread %d", heartbeat->tid);
+
+	json_t *spans = say_spans(&sentence, thread);
+
+	say(&sentence, "%s.", thread && thread->state == 'T' ? "; it is stopped by a signal" : "");
+
+	const struct finding *finding = finding_raise((struct claim){
+	        .process = process,
+	        .kind = "stall",
+	        .name = heartbeat->name,
+	        .message = sentence.text,
+	        .details = json_pack("{so?sIso}", "tid", heartbeat->tid ? json_integer(heartbeat->tid) : NULL,
+	                             "timeout_ns", (json_int_t)heartbeat->timeout, "open_spans", spans),
+	});
+
+	heartbeat->state = HEARTBEAT_STALLED;
+	heartbeat->finding = finding ? finding->entry.id : 0;
+	process_touch(process);
+}
+
+void conclude_leaks(struct source *source)
+{
+	for (size_t i = 0, raised = 0; i < source->resources.count && raised < LEAKS_MAX; i++) {
+		struct share *share = source->resources.items[i];
+		struct part part = { share->series, share };
+		struct balance balance = part_balance(part);
+
+		if (balance.count <= 0 || (uint64_t)balance.count <= share->holding->bequeathed ||
+		    (share->tally.flags & TALLY_UNPAIRED))
+			continue;
+
+		struct sentence sentence = { 0 };
+		char series[SERIES_TEXT_SIZE], bytes[UNITS_TEXT_SIZE];
+
+		say_who(&sentence, source->app, source->process);
+		say(&sentence, " exited without releasing %" PRId64 " of %s", balance.count,
+		    key_describe(series, sizeof(series), series_key(share->series)));
+		if (balance.bytes > 0)
+			say(&sentence, " (%s)", bytes_format(bytes, (uint64_t)balance.bytes));
+		say(&sentence, ".");
+		raise_about(part, "leak", &sentence, balance_details(balance));
+		raised++;
+	}
+}
+
+char *signal_name(char to[16], int signal)
+{
+	const char *name = sigabbrev_np(signal);
+
+	if (name)
+		snprintf(to, 16, "SIG%s", name);
+	else
+		snprintf(to, 16, "SIG%d", signal);
+	return to;
+}
+
+/* The kernel does not tell which thread took the signal. The deepest in spans says most. */
+static const struct thread *deepest_thread(const struct thread *threads, size_t *ret_busy)
+{
+	const struct thread *deepest = NULL;
+
+	*ret_busy = 0;
+	for (const struct thread *thread = threads; thread; thread = thread->hh.next) {
+		*ret_busy += thread->depth > 0;
+		if (!deepest || thread->depth > deepest->depth)
+			deepest = thread;
+	}
+	return deepest;
+}
+
+void conclude_signaled(struct process *process, struct thread *threads)
+{
+	const struct figures *rss = &process->memory.levels[LEVEL_RSS].figures;
+	struct sentence sentence = { 0 };
+	char name[16], bytes[UNITS_TEXT_SIZE];
+	size_t busy;
+
+	say_who(&sentence, process->app, process);
+	say(&sentence, " was killed by %s%s", signal_name(name, process->status),
+	    process->oom > 0 ? " from the OOM killer" : "");
+
+	json_t *spans = say_spans(&sentence, deepest_thread(threads, &busy));
+
+	say(&sentence, ".");
+	if (busy > 1)
+		say(&sentence, " %zu threads had spans open.", busy);
+	if (rss->samples)
+		say(&sentence, " Its last RSS was %s.", bytes_format(bytes, rss->now));
+	finding_raise((struct claim){
+	        .process = process,
+	        .kind = "signaled",
+	        .message = sentence.text,
+	        .details = json_pack("{sissso?so?so}", "signal", process->status, "signal_name", name, "oom",
+	                             process->oom < 0 ? NULL : json_boolean(process->oom), "rss",
+	                             rss->samples ? json_integer((json_int_t)rss->now) : NULL, "open_spans", spans),
+	});
+}
+
+void conclude_dropped(struct user *user, struct process *process, unsigned loss, uint64_t count, const char *cause)
+{
+	struct finding *finding = roster_find(&user->model->findings, user->dropped[loss]);
+	struct sentence sentence = { 0 };
+
+	if (finding && clock_ns(CLOCK_REALTIME) - finding->at > DROPPED_GATHERED)
+		finding = NULL;
+	count = count_add(count, finding ? finding->count : 0);
+	say(&sentence, "Dropped %" PRIu64 " from user %s%s", count, user->name, count > 1 ? ", the latest" : "");
+	if (process) {
+		say(&sentence, " in ");
+		say_who(&sentence, process->app, process);
+	}
+	say(&sentence, ": %s.", cause);
+
+	json_t *details = json_pack("{sI}", "count", (json_int_t)count);
+
+	if (finding)
+		finding_revise(finding, sentence.text, details);
+	else
+		finding = finding_raise((struct claim){ .user = user,
+		                                        .process = process,
+		                                        .kind = "dropped",
+		                                        .name = limit_name(loss),
+		                                        .message = sentence.text,
+		                                        .details = details });
+	if (finding) {
+		finding->count = count;
+		user->dropped[loss] = finding->entry.id;
+	}
+}
+
+void conclude_refused(struct user *user, struct process *process, uint64_t count)
+{
+	char cause[128];
+
+	conclude_dropped(user, process, user->last_refused, count, user_refusal(user, cause, sizeof(cause)));
+}

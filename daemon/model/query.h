@@ -1,0 +1,64 @@
+/* The one cursor over series: it applies access, filter and grouping for every output. */
+#pragma once
+
+#include "daemon/model/series.h"
+
+enum grouping {
+	BY_APP,
+	BY_PROCESS,
+	BY_NAME,
+};
+
+#define GLOB_BYTES_MAX 1000
+
+/* Empty texts and a 0 process select everything. */
+struct filter {
+	struct reach reach;
+	char match[GLOB_BYTES_MAX + 1], app[NAME_BYTES_MAX + 1];
+	bool one_user;
+	uid_t uid;
+	uint64_t process;
+};
+
+bool filter_user(const struct filter *filter, const struct user *user);
+bool filter_app(const struct filter *filter, const struct user *user, const char *app);
+/* A name that is spelled just like the glob matches too. */
+bool filter_name(const struct filter *filter, const char *name);
+
+/* One line of a dump. */
+struct row {
+	struct key key;
+	enum kind kind;
+	const char *app; /* NULL where several were merged, like `user` */
+	const struct user *user;
+	uint64_t process; /* 0 for what the daemon retains, and in other groupings */
+	pid_t pid;
+
+	size_t parts;
+	union cell shown, last;
+	double min, max;     /* of a gauge */
+	struct balance live; /* of a resource */
+	bool unpaired;
+};
+
+/* Merges a part's figures into a row that started zeroed. Returns 0 or -ENOMEM. */
+int row_merge(struct row *row, struct part part);
+void row_clear(struct row *row);
+
+typedef void row_visitor(void *context, const struct row *row);
+
+/* Keeps its place while the model changes. Starts zeroed. */
+struct cursor {
+	bool started, done;
+	size_t key_size;
+	uid_t uid;
+	char app[NAME_BYTES_MAX + 1], key[KEY_BYTES_MAX];
+};
+
+/* Each goes on over about `most` series and shares, and sets `done` after the last. They return 0, or the first failure. */
+
+/* The visitor may change figures, but must not add or free series. */
+int cursor_series(struct cursor *cursor, struct model *model, const struct filter *filter, size_t most,
+                  int (*visit)(void *context, struct series *series), void *context);
+int cursor_rows(struct cursor *cursor, struct model *model, const struct filter *filter, enum grouping by, size_t most,
+                row_visitor *visit, void *context);
