@@ -1,8 +1,8 @@
 /* The kernel's logic, for any vector width. A kernel_*.c names it KERNEL and includes this file.
  *
- * The sums are kept in doubles, so they are as good as NumPy's in f64. Most blocks hold only finite
- * values, so a block is first added up with no test at all. A bad value shows in the sum of squares, and the block,
- * by then in the cache, is gone over again with care. */
+ * The sums are kept in doubles, so they are as good as NumPy's in f64. Most blocks hold only finite values, so a
+ * block is first added up with no test at all. A bad value shows in the sum of squares, and the block, by then in
+ * the cache, is gone over again with care. */
 #pragma once
 
 #include <math.h>

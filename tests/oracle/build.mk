@@ -9,14 +9,24 @@ $(BUILD)/oracle/summarize: $(call objects,tests/oracle/summarize.c) $(TENSOR_OBJ
 	@mkdir -p $(@D)
 	$(LINK)
 
-.PHONY: test-oracle test-sse2 test-aarch64
+$(BUILD)/oracle/count: LIBS += $(LINK_LIBSTATD)
+$(BUILD)/oracle/count: $(call objects,tests/oracle/count.c) $(BUILD)/lib/libstatd.so
+	@mkdir -p $(@D)
+	$(LINK)
+
+.PHONY: test-oracle test-count test-sse2 test-aarch64
 test: $(if $(ONLY),,test-oracle)
 test-oracle: $(BUILD)/oracle/summarize
 	STATD_SUMMARIZE='$(EMULATOR) $<' $(PYTEST) tests/oracle
 
+# With no daemon, and no thread of the library's: qemu 7.2 aborts if the child of a threaded process starts a thread.
+test-count: $(BUILD)/oracle/count
+	STATD_THREAD=0 STATD_SOCKET=$(BUILD)/oracle/absent.sock $(EMULATOR) $<
+
+test-sse2 test-aarch64: | $(filter setup,$(MAKECMDGOALS))
 test-sse2:
 	$(MAKE) EMULATOR='qemu-x86_64 -cpu qemu64' test-oracle
 
 test-aarch64:
 	$(MAKE) BUILD=$(BUILD)/aarch64 CC=aarch64-linux-gnu-gcc AR=aarch64-linux-gnu-ar \
-		EMULATOR='qemu-aarch64 -L /usr/aarch64-linux-gnu' test-oracle
+		EMULATOR='qemu-aarch64 -L /usr/aarch64-linux-gnu' test-oracle test-count
