@@ -1,0 +1,260 @@
+#include "client/statctl/arguments.h"
+
+#include <errno.h>
+#include <getopt.h>
+#include <math.h>
+#include <string.h>
+
+#include "client/statctl/suggest.h"
+#include "proto/text.h"
+#include "proto/units.h"
+
+#define BLANKS " \t\r\n"
+#define FIRST_LONG_OPTION 256 /* getopt's codes for options, past every letter */
+
+const struct option_spec common_options[OPTIONS_MAX] = {
+	{ "socket", "PATH", "The daemon's socket; the default is $STATD_SOCKET, else " SYSTEM_SOCKET, 0 },
+	{ "format", "FORMAT", "table (the default), json or csv", 0 },
+	{ "json", NULL, "Short for --format json", 0 },
+	{ "help", NULL, "Show this help", 'h' },
+	{ "version", NULL, "Show the version", 'V' },
+};
+
+/* The options that are known at this point of the line, as getopt wants them. */
+struct known_options {
+	size_t count;
+	struct option list[2 * OPTIONS_MAX + 1];
+	char letters[4 * OPTIONS_MAX + 3];
+};
+
+static void learn_options(struct known_options *known, const struct option_spec specs[OPTIONS_MAX])
+{
+	for (const struct option_spec *spec = specs; spec < specs + OPTIONS_MAX && spec->name; spec++) {
+		int code = spec->letter ? spec->letter : FIRST_LONG_OPTION + (int)known->count;
+
+		known->list[known->count++] = (struct option){ spec->name, spec->value != NULL, NULL, code };
+		if (spec->letter)
+			sprintf(known->letters + strlen(known->letters), "%c%s", spec->letter, spec->value ? ":" : "");
+	}
+}
+
+static void give_option(struct ctl *ctl, const char *name, const char *value)
+{
+	struct given_option *option = ctl->options;
+
+	while (option->name)
+		option++;
+	*option = strcmp(name, "json") == 0 ? (struct given_option){ "format", name }
+	                                    : (struct given_option){ name, value };
+}
+
+static int unknown_option(const struct ctl *ctl, const struct known_options *known, const char *word)
+{
+	AUTO(drop_memory) char *name = must(strndup(word, strcspn(word, "=")));
+	struct suggestion suggestion = { .typed = name + strspn(name, "-") };
+
+	for (size_t i = 0; i < known->count; i++)
+		suggestion_offer(&suggestion, known->list[i].name);
+	if (suggestion.best)
+		return ctl_misused(ctl, "unknown option '%s'; did you mean '--%s'?", word, suggestion.best);
+	return ctl_misused(ctl, "unknown option '%s'", word);
+}
+
+static int take_option(struct ctl *ctl, const struct known_options *known, int argc, char **argv)
+{
+	const char *word = argv[optind];
+	int code = getopt_long(argc, argv, known->letters, known->list, NULL);
+
+	if (code == ':')
+		return ctl_misused(ctl, "%s needs a value", word);
+	for (const struct option *option = known->list; option->name; option++)
+		if (option->val == code) {
+			give_option(ctl, option->name, option->has_arg ? optarg : "");
+			return EXIT_SUCCESS;
+		}
+	return unknown_option(ctl, known, word);
+}
+
+/* How many of the words the command's name takes up: 0 if they are not its name. */
+static int words_of_name(const char *name, char **words)
+{
+	size_t length = strcspn(name, " ");
+
+	if (strlen(words[0]) != length || strncmp(name, words[0], length) != 0)
+		return 0;
+	if (!name[length])
+		return 1;
+	return words[1] && strcmp(name + length + 1, words[1]) == 0 ? 2 : 0;
+}
+
+static int take_command(struct ctl *ctl, struct known_options *known, char **argv)
+{
+	struct suggestion suggestion = { .typed = argv[optind] };
+
+	if (strcmp(argv[optind], "help") == 0 || strcmp(argv[optind], "version") == 0) {
+		give_option(ctl, argv[optind++], "");
+		return EXIT_SUCCESS;
+	}
+	for (const struct command *const *command = commands; *command; command++) {
+		int words = words_of_name((*command)->name, argv + optind);
+
+		if (words) {
+			optind += words;
+			ctl->command = *command;
+			learn_options(known, ctl->command->options);
+			return EXIT_SUCCESS;
+		}
+		suggestion_offer(&suggestion, (*command)->name);
+	}
+	if (!suggestion.best)
+		return ctl_misused(ctl, "unknown command '%s'", suggestion.typed);
+	return ctl_misused(ctl, "unknown command '%s'; did you mean '%s'?", suggestion.typed, suggestion.best);
+}
+
+/* Decimal only, with blanks around it or not. A long double holds every count exactly. */
+static bool read_number(const char *text, long double *ret_number)
+{
+	char *end;
+
+	*ret_number = strtold(text, &end);
+	return end != text && !end[strspn(end, BLANKS)] && !strpbrk(text, "xX");
+}
+
+static bool is_option(const char *word)
+{
+	long double number;
+
+	return word[0] == '-' && word[1] && !strchr(".0123456789", word[1]) && !read_number(word, &number);
+}
+
+int arguments_parse(struct ctl *ctl, int argc, char **argv)
+{
+	struct known_options known = { .letters = "+:" };
+	size_t letters = 1;
+	bool options_ended = false;
+	int status = EXIT_SUCCESS;
+
+	for (int i = 0; i < argc; i++)
+		letters += is_option(argv[i]) ? strlen(argv[i]) : 1;
+	ctl->options = must(calloc(letters, sizeof(*ctl->options)));
+	ctl->operands = must(calloc((size_t)argc + 1, sizeof(*ctl->operands)));
+	learn_options(&known, common_options);
+
+	while (optind < argc && status == EXIT_SUCCESS) {
+		if (!options_ended && strcmp(argv[optind], "--") == 0) {
+			options_ended = true;
+			optind++;
+		} else if (!options_ended && is_option(argv[optind])) {
+			status = take_option(ctl, &known, argc, argv);
+		} else if (!ctl->command) {
+			status = take_command(ctl, &known, argv);
+		} else {
+			ctl->operands[ctl->operand_count++] = argv[optind++];
+			options_ended |= ctl->command->runs_program;
+		}
+	}
+	return status;
+}
+
+static int check_format(struct ctl *ctl)
+{
+	static const char *const names[] = { [FORMAT_TABLE] = "table", [FORMAT_JSON] = "json", [FORMAT_CSV] = "csv" };
+	const char *name = ctl_option(ctl, "format");
+
+	for (size_t i = 0; i < LENGTH(names); i++)
+		if (!name || strcasecmp(name, names[i]) == 0) {
+			ctl->format = (enum format)i;
+			return EXIT_SUCCESS;
+		}
+	return ctl_misused(ctl, "unknown format '%s'; choose table, json or csv", name);
+}
+
+/* Whatever may go to the daemon must be UTF-8. */
+static const char *find_bad_text(const struct ctl *ctl)
+{
+	for (char **operand = ctl->operands; *operand; operand++)
+		if (!text_valid(*operand, strlen(*operand)))
+			return *operand;
+	for (const struct given_option *option = ctl->options; option->name; option++)
+		if (strcmp(option->name, "socket") != 0 && !text_valid(option->value, strlen(option->value)))
+			return option->value;
+	return NULL;
+}
+
+int arguments_check(struct ctl *ctl)
+{
+	const struct command *command = ctl->command;
+	const char *bad_text = command->runs_program ? NULL : find_bad_text(ctl);
+
+	if (ctl->operand_count < command->operands_min)
+		return ctl_misused(ctl, "%s needs %s", command->name, command->operands);
+	if (ctl->operand_count > command->operands_max)
+		return ctl_misused(ctl, "unexpected argument '%s'%s", ctl->operands[command->operands_max],
+		                   strstr(command->operands, "GLOB") ? "; quote a pattern, or the shell expands it"
+		                                                     : "");
+	if (bad_text)
+		return ctl_misused(ctl, "'%s' is not UTF-8", bad_text);
+	return check_format(ctl);
+}
+
+static bool read_whole(const char *text, json_int_t low, json_int_t high, json_int_t *ret_whole)
+{
+	long double number;
+
+	if (!read_number(text, &number) || !(number >= low && number <= high) || (json_int_t)number != number)
+		return false;
+	*ret_whole = (json_int_t)number;
+	return true;
+}
+
+int argument_count(const struct ctl *ctl, const char *what, const char *text, json_int_t *ret_count)
+{
+	if (read_whole(text, 0, INT64_MAX, ret_count))
+		return EXIT_SUCCESS;
+	return ctl_misused(ctl, "%s must be a whole number from 0 to 2^63-1, not '%s'", what, text);
+}
+
+int argument_pid(const struct ctl *ctl, const char *text, json_int_t *ret_pid)
+{
+	return read_whole(text, 1, INT32_MAX, ret_pid) ? EXIT_SUCCESS : ctl_misused(ctl, "'%s' is not a pid", text);
+}
+
+int argument_duration(const struct ctl *ctl, const char *text, json_int_t *ret_ns)
+{
+	uint64_t ns;
+	int r = duration_parse(text, &ns);
+
+	if (r == -ERANGE)
+		return ctl_misused(ctl, "the duration '%s' is too long", text);
+	if (r < 0)
+		return ctl_misused(ctl, "'%s' is not a duration; give a unit, as in 250ms, 1.5s or 1h30m", text);
+	*ret_ns = (json_int_t)ns;
+	return EXIT_SUCCESS;
+}
+
+int argument_number(const struct ctl *ctl, const char *text, double *ret_number)
+{
+	long double number;
+
+	if (!read_number(text, &number))
+		return ctl_misused(ctl, "'%s' is not a number such as 7, -0.5 or 1e6", text);
+
+	/* Rounding the long double again could miss the nearest double. */
+	*ret_number = strtod(text, NULL);
+	if (isinf(*ret_number) && !strcasestr(text, "inf"))
+		return ctl_misused(ctl, "the number '%s' is too large", text);
+	return EXIT_SUCCESS;
+}
+
+int argument_selection(const struct ctl *ctl, const char *pattern, json_t **ret_params)
+{
+	json_int_t pid = 0;
+
+	if (ctl_option(ctl, "pid") && argument_pid(ctl, ctl_option(ctl, "pid"), &pid) != EXIT_SUCCESS)
+		return EXIT_USAGE;
+	*ret_params = must(json_pack("{s:s*,s:s*,s:s*,s:s*,s:o*,s:o*}", "match", pattern, "app", ctl_option(ctl, "app"),
+	                             "user", ctl_option(ctl, "user"), "by", ctl_option(ctl, "by"), "pid",
+	                             pid ? json_integer(pid) : NULL, "all",
+	                             pid || ctl_option(ctl, "all") ? json_true() : NULL));
+	return EXIT_SUCCESS;
+}

@@ -1,0 +1,13 @@
+STATCTL_OBJECTS := $(call objects,$(wildcard client/statctl/*.c client/statctl/*/*.c))
+
+$(STATCTL_OBJECTS) $(BUILD)/bin/statctl: PACKAGES += jansson
+$(BUILD)/bin/statctl: $(STATCTL_OBJECTS) $(BUILD)/rpc.a $(BUILD)/proto.a
+	@mkdir -p $(@D)
+	$(LINK)
+
+.PHONY: install-statctl
+install-statctl: $(BUILD)/bin/statctl
+	install -D -m 755 $< "$(DESTDIR)$(BINDIR)/statctl"
+
+all: $(BUILD)/bin/statctl
+install: install-statctl

@@ -1,0 +1,8 @@
+#pragma once
+
+#include <jansson.h>
+#include <stdint.h>
+#include <stdio.h>
+
+/* Draws an array of sizes, `interval_ns` apart, after an empty line. A null is a gap. Nothing if all are null. */
+void chart_print(FILE *out, const char *title, json_t *points, uint64_t interval_ns);

@@ -1,0 +1,77 @@
+#include "client/statctl/arguments.h"
+#include "client/statctl/field.h"
+#include "client/statctl/lineage.h"
+#include "client/statctl/listing.h"
+
+#define DEPTH_DRAWN_MAX 24
+
+struct strokes {
+	const char *fork, *corner, *trunk;
+};
+
+static void add_children(struct listing *listing, json_t *parent, const char *indent, size_t depth)
+{
+	static const struct strokes lines = { "\u251c\u2500", "\u2514\u2500", "\u2502 " }, ascii = { "|-", "`-", "| " };
+	const struct strokes *strokes = terminal_draws() ? &lines : &ascii;
+	json_t *children = field(parent, "children"), *child;
+	size_t i;
+
+	json_array_foreach(children, i, child) {
+		bool last = i + 1 == json_array_size(children);
+		const char *branch = last ? strokes->corner : strokes->fork, *below = last ? "  " : strokes->trunk;
+		AUTO(drop_json)
+		json_t *deeper = must(json_sprintf("%s%s", indent, depth && depth < DEPTH_DRAWN_MAX ? below : ""));
+
+		if (depth)
+			json_object_set_new(child, "branch", json_sprintf("%s%s", indent, branch));
+		listing_add(listing, "processes", child);
+		add_children(listing, child, json_string_value(deeper), depth + 1);
+	}
+}
+
+static int show_tree(struct ctl *ctl, json_t *params, const char *if_empty)
+{
+	AUTO(listing_clear) struct listing listing = { .out = stdout };
+	AUTO(drop_json) json_t *dump = NULL;
+	int r = rpc_call(ctl_daemon(ctl), "dump", params, &dump);
+
+	if (r < 0)
+		return ctl_status(ctl, r);
+
+	AUTO(drop_json) json_t *top = lineage_build(field(dump, "processes"));
+
+	add_children(&listing, top, "", 0);
+	if (!listing_print(&listing))
+		puts(if_empty);
+	return EXIT_SUCCESS;
+}
+
+static int run(struct ctl *ctl)
+{
+	const char *if_empty = ctl_option(ctl, "all") ? "No process has been tracked. Try 'statctl track PID'."
+	                                              : "No tracked process is running. --all shows ended ones too.";
+	json_t *params;
+	int status = argument_selection(ctl, NULL, &params);
+
+	if (status != EXIT_SUCCESS)
+		return status;
+	only_part(params, "processes");
+	if (ctl_option(ctl, "tree") && ctl->format == FORMAT_TABLE)
+		return show_tree(ctl, params, if_empty);
+	return listing_show(ctl, params, "processes", if_empty);
+}
+
+const struct command command_ps = {
+	.name = "ps",
+	.operands = "",
+	.summary = "List tracked processes and their memory",
+	.description = "A process is tracked once it uses libstatd, says hello, or is named to 'statctl track'.\n",
+	.options = { OPTION_ALL,
+	             { "tree", NULL, "Show children under their parents", 0 },
+	             OPTION_APP,
+	             OPTION_PID,
+	             OPTION_USER },
+	.examples = "  statctl ps\n"
+		    "  statctl ps --all --tree\n",
+	.run = run,
+};

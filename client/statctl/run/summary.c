@@ -1,0 +1,146 @@
+#include "client/statctl/run/summary.h"
+
+#include <inttypes.h>
+#include <sys/wait.h>
+
+#include "client/statctl/cells.h"
+#include "client/statctl/field.h"
+#include "client/statctl/listing.h"
+#include "proto/units.h"
+
+static const char *const parts[] = { "series", "processes", "watches", "findings" };
+
+/* Forked workers share pages, so every figure is that of the app's largest process, never a sum. */
+static const struct column app_columns[] = {
+	{ "APP", "app", cell_text, ALIGN_LEFT },
+	{ "PROCESSES", "count", cell_integer, ALIGN_RIGHT },
+	{ "FAILED", "failed", cell_nonzero, ALIGN_RIGHT | IF_USED },
+	{ "STILL RUNNING", "running", cell_nonzero, ALIGN_RIGHT | IF_USED },
+	{ "AVERAGE RSS", "average", cell_bytes, ALIGN_RIGHT },
+	{ "PEAK RSS", "rss", cell_bytes, ALIGN_RIGHT },
+	{ "PEAK XSMEM", "xsmem", cell_bytes, ALIGN_RIGHT | IF_USED },
+	{ "PEAK DEVICE", "device", cell_bytes, ALIGN_RIGHT | IF_USED },
+	{ 0 },
+};
+
+static uint64_t sampled_peak(const struct outcome *outcome)
+{
+	uint64_t peak = 0;
+	json_t *process;
+	size_t i;
+
+	json_array_foreach(outcome->processes, i, process)
+		peak = greatest(peak, (uint64_t)field_integer(process, "memory.rss.peak"));
+	return peak;
+}
+
+static void count_if(json_t *app, const char *member, bool condition)
+{
+	json_object_set_new(app, member, json_integer(field_integer(app, member) + condition));
+}
+
+static void keep_largest(json_t *app, const char *member, json_t *figure)
+{
+	if (figure && json_integer_value(figure) >= field_integer(app, member))
+		json_object_set(app, member, figure);
+}
+
+static void add_to_app(json_t *apps, json_t *process)
+{
+	const char *name = field_text(process, "app");
+
+	if (!json_object_get(apps, name))
+		json_object_set_new(apps, name, must(json_pack("{s:s}", "app", name)));
+
+	json_t *app = json_object_get(apps, name);
+
+	count_if(app, "count", true);
+	count_if(app, "failed", field_is(process, "state", "signaled") || field_integer(process, "exit_status"));
+	count_if(app, "running", field_is(process, "state", "running"));
+	keep_largest(app, "average", field(process, "memory.rss.avg"));
+	keep_largest(app, "rss", field(process, "memory.rss.peak"));
+	keep_largest(app, "xsmem", field(process, "memory.xsmem.peak"));
+	keep_largest(app, "device", field(process, "memory.device.peak"));
+}
+
+static void print_apps(FILE *out, json_t *processes)
+{
+	AUTO(drop_json) json_t *apps = must(json_object());
+	AUTO(drop_json) json_t *rows = must(json_array());
+	const char *name;
+	json_t *app;
+
+	for (size_t i = 0; i < json_array_size(processes); i++)
+		add_to_app(apps, json_array_get(processes, i));
+	json_object_foreach(apps, name, app)
+		json_array_append(rows, app);
+	table_print_array(out, app_columns, rows);
+}
+
+static void print_headline(FILE *out, const struct job *job, const struct outcome *outcome)
+{
+	uint64_t sampled = sampled_peak(outcome);
+	char ending[64], elapsed[UNITS_TEXT_SIZE], peak[UNITS_TEXT_SIZE];
+
+	if (WIFSIGNALED(job->wait_status))
+		snprintf(ending, sizeof(ending), "Died of signal %d (%s)", WTERMSIG(job->wait_status),
+		         strsignal(WTERMSIG(job->wait_status)));
+	else
+		snprintf(ending, sizeof(ending), "Exited with status %d", job_status(job));
+	fputc('\n', out);
+	print_styled(out, job->wait_status ? STYLE_BAD : STYLE_BOLD, ending);
+	fprintf(out, " after %s. Peak RSS of the largest process: %s%s.\n", duration_format(elapsed, job->elapsed),
+	        bytes_format(peak, greatest(job->peak_rss, sampled)),
+	        job->peak_rss > sampled + greatest(sampled / 20, MIB) ? ", between samples" : "");
+}
+
+int summary_print(FILE *out, enum format format, const struct job *job, const struct outcome *outcome)
+{
+	AUTO(listing_clear) struct listing listing = { .out = out, .omitted = CURRENT, .spaced = true };
+	int r = 0;
+
+	if (format == FORMAT_CSV) {
+		listing_start_csv(&listing, "series");
+	} else {
+		print_headline(out, job, outcome);
+		print_apps(out, outcome->processes);
+	}
+	for (size_t i = 0; i < LENGTH(parts) && r == 0; i++)
+		if (strcmp(parts[i], "processes") != 0)
+			r = outcome_walk(outcome, parts[i], listing_add, &listing);
+	listing_print(&listing);
+	return r;
+}
+
+struct array_writer {
+	FILE *out;
+	const char *separator;
+};
+
+static void write_element(void *context, const char *part, json_t *row)
+{
+	struct array_writer *writer = context;
+
+	(void)part;
+	fputs(writer->separator, writer->out);
+	json_dumpf(row, writer->out, JSON_COMPACT);
+	writer->separator = ",";
+}
+
+int summary_write_json(FILE *out, const struct job *job, const struct outcome *outcome)
+{
+	fprintf(out, "{\"at\":%" PRIu64 ",\"run\":{\"status\":%d,\"elapsed_ns\":%" PRIu64 ",\"peak_rss\":%" PRIu64 "}",
+	        clock_ns(CLOCK_REALTIME), job_status(job), job->elapsed,
+	        greatest(job->peak_rss, sampled_peak(outcome)));
+	for (size_t i = 0; i < LENGTH(parts); i++) {
+		fprintf(out, ",\"%s\":[", parts[i]);
+
+		int r = outcome_walk(outcome, parts[i], write_element, &(struct array_writer){ out, "" });
+
+		if (r < 0)
+			return r;
+		fputc(']', out);
+	}
+	fputs("}\n", out);
+	return 0;
+}

@@ -1,0 +1,48 @@
+/* Aligned tables. A table keeps only the text of its cells, so that a million rows stay small. */
+#pragma once
+
+#include <jansson.h>
+
+#include "client/statctl/terminal.h"
+
+#define COLUMNS_MAX 16
+
+/* Writes a value, which is never NULL, as printable text. Writing nothing leaves the cell empty. */
+typedef enum style cell_writer(FILE *out, json_t *value);
+
+enum column_flag {
+	ALIGN_LEFT = 0,
+	ALIGN_RIGHT = 1 << 0,
+	IF_USED = 1 << 1, /* left out while all its cells are empty */
+	OWNER = 1 << 2,   /* says whose the row is */
+	CURRENT = 1 << 3, /* means nothing once the processes have ended */
+};
+
+/* A list of these ends with a NULL title. */
+struct column {
+	const char *title, *path;
+	cell_writer *write;
+	unsigned flags;
+};
+
+/* Set `columns`, and zero the rest. */
+struct table {
+	const struct column *columns;
+	unsigned omitted; /* IF_USED columns with any of these flags stay empty */
+	size_t rows;
+	size_t widths[COLUMNS_MAX];
+
+	FILE *stream;
+	char *cells; /* each is its text, a NUL and its style */
+	size_t size;
+};
+
+void table_add(struct table *table, json_t *row);
+/* Prints the rows and lets them go. Later ones line up with them where they fit. */
+void table_print(struct table *table, FILE *out);
+void table_clear(struct table *table);
+
+/* A table of an array's elements, after an empty line. Nothing if there are none. */
+void table_print_array(FILE *out, const struct column *columns, json_t *rows);
+/* One row, as a line for each cell that is not empty. */
+void table_print_record(FILE *out, const struct column *columns, json_t *row);
