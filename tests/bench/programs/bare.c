@@ -1,0 +1,8 @@
+/* What is left of counting.c without libstatd. */
+#include <signal.h>
+
+int main(int argc, char **argv)
+{
+	(void)argv;
+	return argc > 3 ? raise(SIGSTOP) : 0;
+}
