@@ -142,7 +142,7 @@ END_TEST
 START_TEST(subtracting_a_timer_leaves_what_came_later)
 {
 	for (int round = 0; round < 5 * ROUNDS; round++) {
-		uint64_t values[2 * VALUES_MAX];
+		uint64_t values[2 * VALUES_MAX] = { 0 };
 		size_t before = draw_count(), after = draw_count();
 		union cell cell = { 0 }, earlier = { 0 };
 

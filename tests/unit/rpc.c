@@ -248,8 +248,8 @@ static void send_and_drain(struct connection connection, const char *line)
 START_TEST(damaged_messages_never_harm_the_daemon)
 {
 	static const char *const messages[] = {
-		"'push','params':{'app':'a','labels':{'k':1},'counters':{'n':1},'gauges':{'g':1.5},'timers':{'t':[1,2]}"
-		"}",
+		"'push','params':{'app':'a','labels':{'k':1},'counters':{'n':1}}",
+		"'push','params':{'gauges':{'g':1.5},'timers':{'t':[1,2]}}",
 		"'push','params':{'gauge_steps':{'g':-1},'resources':{'r':{'acquired':1,'unpaired':true}}}",
 		"'counter.get','params':{'name':'n','labels':{'k':'v'}}",
 		"'counter.add','params':[0,3,0,5]",

@@ -358,6 +358,18 @@ START_TEST(garbage_harms_only_its_sender)
 }
 END_TEST
 
+static _Noreturn void damage_and_mend(struct segment segment)
+{
+	static char whole[SEGMENT_SIZE_MIN];
+	size_t used = segment.header->used;
+
+	memcpy(whole, segment.bytes, used);
+	for (;;) {
+		damage(segment, used);
+		memcpy(segment.bytes, whole, used);
+	}
+}
+
 START_TEST(a_segment_may_change_under_the_reader)
 {
 	pid_t daemon = start();
@@ -365,18 +377,10 @@ START_TEST(a_segment_may_change_under_the_reader)
 	for (int round = 0; round < 30; round++) {
 		struct segment segment = segment_full();
 		struct worker worker = attach(segment);
-		size_t used = segment.header->used;
-		static char whole[SEGMENT_SIZE_MIN];
-
-		memcpy(whole, segment.bytes, used);
-		random_next();
-
 		pid_t writer = child_start();
 
-		while (writer == 0) {
-			damage(segment, used);
-			memcpy(segment.bytes, whole, used);
-		}
+		if (writer == 0)
+			damage_and_mend(segment);
 		for (int i = 0; i < 20; i++)
 			ask("dump", "{'detail':true,'by':'process'}");
 		worker_kill(worker, SIGKILL);
@@ -385,6 +389,33 @@ START_TEST(a_segment_may_change_under_the_reader)
 		child_wait(writer);
 	}
 	daemon_stop(daemon, SIGTERM);
+}
+END_TEST
+
+static _Noreturn void acquire_and_release(struct cell_record *acquirer, struct cell_record *releaser)
+{
+	for (;;) {
+		pair_update(&acquirer->resource.acquired, (pair){ 1, 8 });
+		resource_release(&releaser->resource, (pair){ 1, 8 });
+	}
+}
+
+START_TEST(a_resource_in_motion_never_seems_over_released)
+{
+	start();
+
+	struct segment segment = segment_new(SEGMENT_SIZE_MIN, SEALS);
+	struct series_record *series = add_series(segment, KIND_RESOURCE, "r");
+	struct cell_record *older = add_cell(segment, series), *newer = add_cell(segment, series);
+
+	/* A reader in one pass would meet the acquisitions first. */
+	if (child_start() == 0)
+		acquire_and_release(newer, older);
+	attach(segment);
+	WAIT_UNTIL(integer_at(ask("dump", "{}"), "series/name=r/released") > 0);
+	for (int i = 0; i < 2000; i++)
+		ck_assert_int_ge(integer_at(ask("dump", "{'parts':['series']}"), "series/name=r/live"), 0);
+	ck_assert_uint_eq(json_array_size(findings_of("over_release")), 0);
 }
 END_TEST
 
@@ -436,6 +467,6 @@ Suite *test_suite(void)
 	                two_containers_that_each_send_as_pid_1_stay_apart,
 	                only_a_sealed_memfd_with_a_known_header_is_taken, descriptors_that_nobody_asked_for_are_let_go,
 	                a_descriptor_whose_close_blocks_does_not_hold_the_loop, garbage_harms_only_its_sender,
-	                a_segment_may_change_under_the_reader, a_chain_that_loops_is_dropped_and_reported,
-	                holes_are_not_made_real);
+	                a_segment_may_change_under_the_reader, a_resource_in_motion_never_seems_over_released,
+	                a_chain_that_loops_is_dropped_and_reported, holes_are_not_made_real);
 }
