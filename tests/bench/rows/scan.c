@@ -1,0 +1,97 @@
+/* A tensor's statistics, and a watch's check. Both sides get uniform values in [0, 1], or only NaNs. */
+#include <inttypes.h>
+#include <math.h>
+#include <string.h>
+#include <sys/mman.h>
+
+#include "client/tensor/dtype.h"
+#include "client/tensor/pass.h"
+#include "tests/bench/bench.h"
+
+#define BYTES_A_RUN (8 * MIB)
+#define LARGE (256 * MIB)
+
+struct work {
+	statd_dtype dtype;
+	uint64_t size;
+	bool nan;
+	bool check; /* with hashes, and against NumPy */
+	enum tensor_access access;
+};
+
+static void fill(uint8_t *to, struct work work)
+{
+	size_t element = dtype_size(work.dtype);
+	uint32_t state = 1;
+
+	for (size_t offset = 0; offset < work.size; offset += element) {
+		state = state * 1664525 + 1013904223;
+
+		float value = (float)(state >> 18 | 1) * 0x1p-14F; /* never subnormal as an f16 */
+		uint32_t bits;
+
+		memcpy(&bits, &value, sizeof(bits));
+		if (work.dtype == STATD_F16)
+			bits = (bits >> 13) - ((127 - 15) << 10);
+		if (work.dtype == STATD_BF16)
+			bits >>= 16;
+		if (work.nan)
+			bits = UINT32_MAX;
+		memcpy(to + offset, &bits, element);
+	}
+}
+
+static double cost_ours(struct work work)
+{
+	static uint64_t hashes[LARGE / TENSOR_BLOCK_SIZE];
+	uint8_t *data = mmap(NULL, work.size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	statd_tensor tensor = { .data = data, .size = work.size, .dtype = work.dtype };
+	uint64_t repeats = greatest(BYTES_A_RUN / work.size, 1);
+	statd_tensor_summary summary = { 0 };
+	double costs[3];
+
+	REQUIRE(data != MAP_FAILED);
+	/* NumPy asks for huge pages for its arrays, and PyTorch does not. */
+	if (work.check)
+		madvise(data, work.size, MADV_HUGEPAGE);
+	fill(data, work);
+	for (size_t run = 0; run < LENGTH(costs); run++) {
+		double began = now();
+
+		for (uint64_t i = 0; i < repeats; i++)
+			REQUIRE(tensor_pass(&tensor, work.access, work.check ? hashes : NULL, &summary) == 0);
+		costs[run] = (now() - began) / (double)repeats;
+	}
+	REQUIRE(work.nan ? summary.nan == summary.count : summary.nan == 0 && fabs(summary.mean - 0.5) < 0.05);
+	return quantile(costs, LENGTH(costs), 0.5);
+}
+
+static double cost_peer(struct work work)
+{
+	const char *const names[] = { [STATD_F32] = "float32", [STATD_F16] = "float16", [STATD_BF16] = "bfloat16" };
+
+	return number_from("OMP_NUM_THREADS=1 \"${TENSOR_PYTHON:-/usr/bin/python3}\" \"$(command -v scan_peers.py)\" "
+	                   "%s %s %" PRIu64 " %s",
+	                   work.check ? "numpy" : "torch", names[work.dtype], work.size, work.nan ? "nan" : "finite");
+}
+
+#define TENSOR_ROW(place, name, text, peer_text, target, ...)   \
+	static double name##_ours(void)                         \
+	{                                                       \
+		return cost_ours((struct work){ __VA_ARGS__ }); \
+	}                                                       \
+	static double name##_peer(void)                         \
+	{                                                       \
+		return cost_peer((struct work){ __VA_ARGS__ }); \
+	}                                                       \
+	ROW(place, name, text, NANOSECONDS, name##_ours, peer_text, name##_peer, .times = (target))
+
+TENSOR_ROW(200, scan_f32, "Scan 256 MiB of f32", "PyTorch", 2, STATD_F32, .size = LARGE)
+TENSOR_ROW(201, scan_f16, "Scan 256 MiB of f16", "PyTorch", 2, STATD_F16, .size = LARGE)
+TENSOR_ROW(202, scan_bf16, "Scan 256 MiB of bf16", "PyTorch", 2, STATD_BF16, .size = LARGE)
+TENSOR_ROW(203, scan_nan, "Scan 256 MiB of f32 NaNs", "PyTorch", 2, STATD_F32, .size = LARGE, .nan = true)
+TENSOR_ROW(204, scan_1m, "Scan 1 MiB of f32", "PyTorch", 2, STATD_F32, .size = MIB)
+TENSOR_ROW(205, scan_4k, "Scan 4 KiB of f32", "PyTorch", 2, STATD_F32, .size = 4 * KIB)
+TENSOR_ROW(206, check, "Scan and hash 256 MiB of f32 in place", "NumPy", 5, STATD_F32, .size = LARGE, .check = true)
+TENSOR_ROW(207, check_copy, "Scan and hash 256 MiB of f32 by a safe copy", "NumPy", 3, STATD_F32, .size = LARGE,
+           .check = true, .access = TENSOR_COPY)
