@@ -87,6 +87,16 @@ static int words_of_name(const char *name, char **words)
 	return words[1] && strcmp(name + length + 1, words[1]) == 0 ? 2 : 0;
 }
 
+static int unknown_command(const struct ctl *ctl, char **words, const struct suggestion *suggestion)
+{
+	if (!suggestion->best)
+		return ctl_misused(ctl, "unknown command '%s'", words[0]);
+	if (strchr(suggestion->best, ' ') && words[1] && words[1][0] != '-')
+		return ctl_misused(ctl, "unknown command '%s %s'; did you mean '%s'?", words[0], words[1],
+		                   suggestion->best);
+	return ctl_misused(ctl, "unknown command '%s'; did you mean '%s'?", words[0], suggestion->best);
+}
+
 static int take_command(struct ctl *ctl, struct known_options *known, char **argv)
 {
 	struct suggestion suggestion = { .typed = argv[optind] };
@@ -106,9 +116,7 @@ static int take_command(struct ctl *ctl, struct known_options *known, char **arg
 		}
 		suggestion_offer(&suggestion, (*command)->name);
 	}
-	if (!suggestion.best)
-		return ctl_misused(ctl, "unknown command '%s'", suggestion.typed);
-	return ctl_misused(ctl, "unknown command '%s'; did you mean '%s'?", suggestion.typed, suggestion.best);
+	return unknown_command(ctl, argv + optind, &suggestion);
 }
 
 /* Decimal only, with blanks around it or not. A long double holds every count exactly. */

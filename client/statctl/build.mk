@@ -11,3 +11,7 @@ install-statctl: $(BUILD)/bin/statctl
 
 all: $(BUILD)/bin/statctl
 install: install-statctl
+
+# For the tests: time is the oracle of peak RSS, socat a tracked client, and script gives a terminal.
+SETUP_PACKAGES += time socat bsdutils
+$(BUILD)/tests/statctl_run: LIBS += -lutil

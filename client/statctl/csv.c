@@ -84,6 +84,7 @@ void csv_print_row(FILE *out, const char *const *paths, json_t *row)
 	}
 }
 
+// NOLINTBEGIN(misc-no-recursion): jansson bounds the depth
 static void print_tree(FILE *out, const char *path, json_t *value);
 
 static void print_branch(FILE *out, const char *path, const char *name, json_t *value)
@@ -114,6 +115,7 @@ static void print_tree(FILE *out, const char *path, json_t *value)
 	print_value(out, value);
 	fputc('\n', out);
 }
+// NOLINTEND(misc-no-recursion)
 
 void csv_print_fields(FILE *out, json_t *result)
 {

@@ -6,6 +6,9 @@
 struct birth {
 	json_int_t at, pid, ppid;
 	json_t *process;
+	struct birth *parent;
+	size_t depth, family_size; /* the latter counts itself */
+	size_t next_place, end;    /* the part of the list that is left for its descendants */
 };
 
 /* The kernel keeps start times in ticks, so a parent and its child often share one. */
@@ -17,24 +20,44 @@ static int birth_compare(const void *left, const void *right)
 }
 
 /* In order of birth, a ppid means the latest process that had it, and no pid reuse can make a cycle. */
-json_t *lineage_build(json_t *processes)
+static void find_parents(struct birth *births, size_t count, struct birth *top)
+{
+	AUTO(drop_json) json_t *latest = must(json_object());
+
+	qsort(births, count, sizeof(*births), birth_compare);
+	for (size_t i = 0; i < count; i++) {
+		AUTO(drop_json) json_t *index = must(json_integer((json_int_t)i));
+		json_t *parent = numbered_get(latest, births[i].ppid);
+
+		births[i].parent = parent ? &births[json_integer_value(parent)] : top;
+		births[i].depth = parent ? births[i].parent->depth + 1 : 0;
+		numbered_set(latest, births[i].pid, index);
+	}
+	for (size_t i = count; i-- > 0;)
+		births[i].parent->family_size += ++births[i].family_size;
+}
+
+struct relative *lineage_list(json_t *processes)
 {
 	size_t count = json_array_size(processes), i;
 	AUTO(drop_memory) struct birth *births = must(calloc(count + 1, sizeof(*births)));
-	AUTO(drop_json) json_t *latest = must(json_object());
-	json_t *top = must(json_pack("{s:[]}", "children")), *process;
+	struct relative *list = must(calloc(count + 1, sizeof(*list)));
+	json_t *process;
 
-	json_array_foreach(processes, i, process)
-		births[i] = (struct birth){ field_integer(process, "started_at"), field_integer(process, "pid"),
-			                    field_integer(process, "ppid"), process };
-	qsort(births, count, sizeof(*births), birth_compare);
-
-	for (const struct birth *birth = births; birth < births + count; birth++) {
-		json_t *parent = numbered_get(latest, birth->ppid);
-
-		json_object_set_new(birth->process, "children", must(json_array()));
-		json_array_append(field(parent ? parent : top, "children"), birth->process);
-		numbered_set(latest, birth->pid, birth->process);
+	json_array_foreach(processes, i, process) {
+		births[i].process = process;
+		births[i].at = field_integer(process, "started_at");
+		births[i].pid = field_integer(process, "pid");
+		births[i].ppid = field_integer(process, "ppid");
 	}
-	return top;
+	find_parents(births, count, &births[count]);
+
+	for (struct birth *birth = births; birth < births + count; birth++) {
+		size_t place = birth->parent->next_place;
+
+		birth->next_place = place + 1;
+		birth->end = birth->parent->next_place = place + birth->family_size;
+		list[place] = (struct relative){ birth->process, birth->depth, birth->end == birth->parent->end };
+	}
+	return list;
 }

@@ -2,7 +2,14 @@
 #pragma once
 
 #include <jansson.h>
+#include <stdbool.h>
 
-/* Gives each process of the array a list of "children", oldest first. Returns an object whose children are those
- * with no parent in the array. */
-json_t *lineage_build(json_t *processes);
+struct relative {
+	json_t *process; /* borrowed */
+	size_t depth;    /* 0 if its parent is not among the processes */
+	bool youngest;   /* of its parent's children */
+};
+
+/* Orders an array of processes so that each is followed by its descendants, oldest first. The caller frees the list,
+ * which ends with a NULL process. */
+struct relative *lineage_list(json_t *processes);

@@ -26,8 +26,8 @@ struct listing {
 
 /* Switches to CSV, and prints the header. */
 void listing_start_csv(struct listing *listing, const char *part);
-/* An rpc_visitor, for a listing. */
-void listing_add(void *listing, const char *part, json_t *row);
+/* An rpc_visitor, whose context is the listing. */
+void listing_add(void *context, const char *part, json_t *row);
 /* Prints the tables that have rows, and empties them. Returns whether any had. */
 bool listing_print(struct listing *listing);
 void listing_clear(struct listing *listing);

@@ -9,23 +9,23 @@ struct strokes {
 	const char *fork, *corner, *trunk;
 };
 
-static void add_children(struct listing *listing, json_t *parent, const char *indent, size_t depth)
+static void add_tree(struct listing *listing, const struct relative *relative)
 {
 	static const struct strokes lines = { "\u251c\u2500", "\u2514\u2500", "\u2502 " }, ascii = { "|-", "`-", "| " };
 	const struct strokes *strokes = terminal_draws() ? &lines : &ascii;
-	json_t *children = field(parent, "children"), *child;
-	size_t i;
+	const char *below[DEPTH_DRAWN_MAX + 1] = { 0 }; /* what each ancestor leaves under its own branch */
 
-	json_array_foreach(children, i, child) {
-		bool last = i + 1 == json_array_size(children);
-		const char *branch = last ? strokes->corner : strokes->fork, *below = last ? "  " : strokes->trunk;
-		AUTO(drop_json)
-		json_t *deeper = must(json_sprintf("%s%s", indent, depth && depth < DEPTH_DRAWN_MAX ? below : ""));
+	for (; relative->process; relative++) {
+		size_t depth = least(relative->depth, DEPTH_DRAWN_MAX);
+		char branch[DEPTH_DRAWN_MAX * sizeof("\u251c\u2500")] = "", *end = branch;
 
+		for (size_t i = 1; i < depth; i++)
+			end = stpcpy(end, below[i]);
 		if (depth)
-			json_object_set_new(child, "branch", json_sprintf("%s%s", indent, branch));
-		listing_add(listing, "processes", child);
-		add_children(listing, child, json_string_value(deeper), depth + 1);
+			stpcpy(end, relative->youngest ? strokes->corner : strokes->fork);
+		below[depth] = relative->youngest ? "  " : strokes->trunk;
+		json_object_set_new(relative->process, "branch", json_string(branch));
+		listing_add(listing, "processes", relative->process);
 	}
 }
 
@@ -38,9 +38,9 @@ static int show_tree(struct ctl *ctl, json_t *params, const char *if_empty)
 	if (r < 0)
 		return ctl_status(ctl, r);
 
-	AUTO(drop_json) json_t *top = lineage_build(field(dump, "processes"));
+	AUTO(drop_memory) struct relative *lineage = lineage_list(field(dump, "processes"));
 
-	add_children(&listing, top, "", 0);
+	add_tree(&listing, lineage);
 	if (!listing_print(&listing))
 		puts(if_empty);
 	return EXIT_SUCCESS;

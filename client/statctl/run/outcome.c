@@ -19,41 +19,34 @@ static void collect_candidate(void *context, const char *part, json_t *process)
 		json_array_append(outcome->processes, process);
 }
 
-static bool is_helper(const struct outcome *outcome, json_t *process)
+/* For a process whose parent the daemon does not know. Its descendants go with it. */
+static bool heads_our_family(const struct outcome *outcome, json_t *process)
 {
-	return outcome->keeper &&
-	       (field_integer(process, "pid") == outcome->keeper || field_integer(process, "ppid") == outcome->keeper);
-}
+	json_int_t pid = field_integer(process, "pid"), ppid = field_integer(process, "ppid");
 
-static void adopt(struct outcome *outcome, json_t *process)
-{
-	json_t *child;
-	size_t i;
-
-	json_array_append(outcome->processes, process);
-	numbered_set(outcome->ids, field_integer(process, "id"), json_true());
-	numbered_set(outcome->pids, field_integer(process, "pid"), json_true());
-	json_array_foreach(field(process, "children"), i, child)
-		adopt(outcome, child);
-	json_object_del(process, "children");
+	return outcome->keeper ? pid != outcome->keeper && ppid != outcome->keeper : ppid == getpid();
 }
 
 int outcome_load(struct outcome *outcome)
 {
+	AUTO(drop_json) json_t *candidates = outcome->processes = must(json_array());
+	json_t *params = only_part(json_pack("{s:b}", "all", true), "processes");
+	int r = rpc_walk(outcome->rpc, "dump", params, collect_candidate, outcome);
+	AUTO(drop_memory) struct relative *lineage = lineage_list(candidates);
+	bool ours = false;
+
 	outcome->processes = must(json_array());
 	outcome->ids = must(json_object());
 	outcome->pids = must(json_object());
-
-	int r = rpc_walk(outcome->rpc, "dump", only_part(json_pack("{s:b}", "all", true), "processes"),
-	                 collect_candidate, outcome);
-	AUTO(drop_json) json_t *top = lineage_build(outcome->processes);
-	json_t *process;
-	size_t i;
-
-	json_array_clear(outcome->processes);
-	json_array_foreach(field(top, "children"), i, process)
-		if (outcome->keeper ? !is_helper(outcome, process) : field_integer(process, "ppid") == getpid())
-			adopt(outcome, process);
+	for (const struct relative *relative = lineage; relative->process; relative++) {
+		if (relative->depth == 0)
+			ours = heads_our_family(outcome, relative->process);
+		if (!ours)
+			continue;
+		json_array_append(outcome->processes, relative->process);
+		numbered_set(outcome->ids, field_integer(relative->process, "id"), json_true());
+		numbered_set(outcome->pids, field_integer(relative->process, "pid"), json_true());
+	}
 	return r;
 }
 

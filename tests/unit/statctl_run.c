@@ -1,0 +1,326 @@
+/* statctl run, with the daemon that it starts itself and with a running one. */
+#include <pty.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "tests/support/worker.h"
+
+/* dd fills one buffer of this size, and is gone in milliseconds. */
+#define FILL(size) "dd if=/dev/zero of=/dev/null count=1 status=none bs=" size
+
+/* A program that says hello and ends with a resource live, once the daemon has answered. */
+static void write_leaker(void)
+{
+	file_write("leak.json", "{\"jsonrpc\":\"2.0\",\"id\":1,\"method\":\"hello\",\"params\":{\"app\":\"leaker\"}}\n"
+	                        "{\"jsonrpc\":\"2.0\",\"id\":2,\"method\":\"push\",\"params\":"
+	                        "{\"counters\":{\"work\":5},\"resources\":{\"stream\":{\"acquired\":2}}}}\n");
+	file_write("leaker", "#!/bin/sh\nexec socat -t 60 - \"UNIX:$STATD_SOCKET\" <leak.json >/dev/null\n");
+	ck_assert_int_eq(chmod("leaker", 0755), 0);
+}
+
+static json_t *report(void)
+{
+	return parsed(file_read("report.json"));
+}
+
+static bool exists(const char *path)
+{
+	return access(path, F_OK) == 0;
+}
+
+/* Gone, or dead and waiting for whoever adopted it. */
+static bool is_over(int64_t pid)
+{
+	return shell("grep -qs '^State:.[^Z]' /proc/%lld/status", (long long)pid).status != 0;
+}
+
+static void keep_temporary_files_here(void)
+{
+	AUTO(drop_memory) char *here = get_current_dir_name();
+
+	ck_assert_int_eq(mkdir("tmp", 0700), 0);
+	setenv("TMPDIR", format("%s/tmp", here), 1);
+}
+
+static _Noreturn void become_run(const char *script)
+{
+	execlp("statctl", "statctl", "run", "--report", "report.json", "--", "sh", "-c", script, NULL);
+	_exit(127);
+}
+
+/* In a group of its own. The script creates "ready". */
+static pid_t run_start(const char *script)
+{
+	unlink("ready");
+
+	pid_t pid = child_start();
+
+	if (pid == 0 && setpgid(0, 0) == 0 && freopen("summary", "w", stderr))
+		become_run(script);
+	WAIT_UNTIL(exists("ready"));
+	return pid;
+}
+
+START_TEST(the_program_keeps_its_streams_and_arguments)
+{
+	struct outcome outcome = shell("echo in | statctl run sh -c 'cat; echo \"$@\"; echo own >&2' sh --json -h");
+
+	ck_assert_int_eq(outcome.status, 0);
+	ck_assert_str_eq(outcome.out, "in\n--json -h\n");
+	ASSERT_CONTAINS(outcome.err, "own\n\nExited with status 0 after ");
+
+	const char *inheritance = "sh -c 'ls /proc/$$/fd; exec grep -E \"^Sig(Blk|Ign)\" /proc/self/status' <&-";
+
+	ck_assert_str_eq(shell("env --ignore-signal=CHLD,HUP statctl run --report r -- %s", inheritance).out,
+	                 shell("env --ignore-signal=CHLD,HUP %s", inheritance).out);
+}
+END_TEST
+
+START_TEST(the_status_is_the_programs)
+{
+	ck_assert_int_eq(shell("statctl run --report report.json -- sh -c 'exit 7'").status, 7);
+	ck_assert_int_eq(integer_at(report(), "run/status"), 7);
+	ck_assert_int_gt(integer_at(report(), "run/elapsed_ns"), 0);
+	ck_assert_uint_eq(length_at(report(), "processes"), 1);
+	ck_assert_int_eq(integer_at(report(), "processes/app=sh/exit_status"), 7);
+
+	struct outcome killed = shell("statctl run --report report.json -- sh -c 'kill -KILL $$'");
+
+	ck_assert_int_eq(killed.status, 128 + SIGKILL);
+	ASSERT_CONTAINS(killed.err, "Died of signal 9");
+	ck_assert_int_eq(integer_at(report(), "findings/kind=signaled/signal"), SIGKILL);
+
+	ck_assert_int_eq(shell("env --ignore-signal=CHLD statctl run -- sh -c 'exit 7'").status, 7);
+	ck_assert_int_eq(shell("statctl run -- sh -c 'exit 7' 2>&-").status, 7);
+}
+END_TEST
+
+START_TEST(what_cannot_start_says_why)
+{
+	keep_temporary_files_here();
+	file_write("plain", "");
+	ck_assert_int_eq(shell("statctl run -- ./absent").status, 127);
+	ASSERT_CONTAINS(file_read(".err"), "./absent: No such file");
+	ck_assert_int_eq(shell("statctl run -- ./plain").status, 126);
+	ck_assert_int_eq(shell("statctl run --report absent/r -- touch ran").status, 1);
+	ASSERT_CONTAINS(shell("cp %s . && ./statctl run -- touch ran", built("bin/statctl")).err,
+	                "/statd: No such file");
+	ck_assert_int_eq(shell("ln -s /bin/false statd && ./statctl run -- touch ran").status, 1);
+	ck_assert(!exists("ran"));
+	ck_assert_int_eq(shell("statctl run --report /dev/full -- true").status, 1);
+	ck_assert_int_eq(rmdir("tmp"), 0);
+}
+END_TEST
+
+START_TEST(series_and_findings_are_reported_and_can_fail_the_run)
+{
+	write_leaker();
+
+	struct outcome outcome =
+		shell("statctl run --report report.json -- sh -c './leaker; ./leaker; statctl add plain'");
+
+	ck_assert_int_eq(outcome.status, 0);
+	ASSERT_CONTAINS(outcome.err, "\nwork ");
+	ASSERT_CONTAINS(outcome.err, "\nleak ");
+	ck_assert_int_eq(integer_at(report(), "series/name=work/total"), 10);
+	ck_assert_int_eq(integer_at(report(), "series/name=plain/total"), 1);
+	ck_assert_uint_eq(length_at(report(), "findings"), 2);
+	ck_assert_uint_eq(length_at(report(), "watches"), 0);
+
+	ck_assert_int_eq(shell("statctl run --fail-on stall,growth ./leaker").status, 0);
+	ck_assert_int_eq(shell("statctl run --fail-on 'stall, Leak' ./leaker").status, 4);
+	ck_assert_int_eq(shell("statctl run --fail-on leak --fail-on stall ./leaker").status, 4);
+	ck_assert_int_eq(shell("statctl run --fail-on any ./leaker").status, 4);
+	ck_assert_int_eq(shell("statctl run --fail-on leak sh -c './leaker; exit 9'").status, 9);
+	ck_assert_int_eq(integer_at(parsed(shell("statctl run --json ./leaker").err), "series/name=work/total"), 5);
+}
+END_TEST
+
+START_TEST(the_peak_matches_time_even_between_samples)
+{
+	const char *job = "sh -c '" FILL("24M") "; " FILL("48M") "; true'";
+	double expected = strtod(shell("env time -f %%M %s", job).err, NULL) * KIB;
+
+	ASSERT_CONTAINS(shell("statctl run --sample-interval 1m --report report.json -- %s", job).err,
+	                "between samples");
+	ck_assert_double_eq_tol((double)integer_at(report(), "run/peak_rss"), expected, expected / 20);
+	ck_assert_int_lt(json_integer_value(at(report(), "processes/app=sh/memory/rss/peak")), 8 * MIB);
+
+	shell("statctl run --sample-interval 1m --report report.json -- " FILL("48M"));
+	ck_assert_double_eq_tol((double)integer_at(report(), "processes/app=dd/memory/rss/peak"), expected,
+	                        expected / 20);
+}
+END_TEST
+
+START_TEST(workers_that_share_pages_are_not_summed)
+{
+	file_write(
+		"job",
+		"text=$(head -c 16000000 /dev/zero | tr '\\0' x)\n"
+		"for i in 1 2 3 4 5 6; do (until [ -e done ]; do sleep 0.01; done) & done\n"
+		"until [ $(statctl ps --app sh --format csv | awk -F, '$16 > 16000000' | wc -l) -ge 8 ]; do :; done\n"
+		"touch done; wait\n");
+
+	struct outcome outcome = shell("statctl run --report report.json sh job");
+
+	ck_assert_int_eq(outcome.status, 0);
+	ck_assert_int_gt(integer_at(report(), "run/peak_rss"), 16000000);
+	ck_assert_int_lt(integer_at(report(), "run/peak_rss"), 6 * 16000000L);
+	ck_assert_ptr_null(strstr(outcome.err, "statd"));
+}
+END_TEST
+
+START_TEST(orphans_are_followed)
+{
+	file_write("orphan", "while kill -0 $1 2>/dev/null; do :; done\n"
+	                     "until statctl ps --pid $$ >/dev/null 2>&1; do :; done\n"
+	                     "statctl add late; exit 5\n");
+	ck_assert_int_eq(shell("statctl run --linger 1m --report report.json sh -c 'setsid sh orphan $$ &'").status, 0);
+	ck_assert_int_eq(integer_at(report(), "series/name=late/total"), 1);
+	ck_assert_ptr_nonnull(at(report(), "processes/exit_status=5"));
+
+	struct outcome outcome = shell("statctl run --linger 0 --report report.json sh -c "
+	                               "'sleep 600 & until statctl ps | grep -q sleep; do :; done'");
+	pid_t left = (pid_t)integer_at(report(), "processes/app=sleep/pid");
+
+	ck_assert(!is_over(left));
+	kill(left, SIGKILL);
+	ASSERT_CONTAINS(outcome.err, "STILL RUNNING");
+}
+END_TEST
+
+START_TEST(signals_reach_the_program_and_not_the_daemon)
+{
+	static const int signals[] = { SIGTERM, SIGINT, SIGHUP, SIGUSR1 };
+
+	for (size_t i = 0; i < LENGTH(signals); i++) {
+		pid_t run = run_start(
+			format("trap 'statctl add caught; exit 42' %d; : >ready; while :; do :; done", signals[i]));
+
+		kill(run, signals[i]);
+		ck_assert_int_eq(child_wait(run), 42);
+		ck_assert_int_eq(integer_at(report(), "series/name=caught/total"), 1);
+	}
+
+	pid_t run = run_start(": >ready; exec sleep 600");
+
+	kill(-run, SIGTERM);
+	ck_assert_int_eq(child_wait(run), 128 + SIGTERM);
+	ck_assert_int_eq(integer_at(report(), "processes/0/signal"), SIGTERM);
+}
+END_TEST
+
+/* statctl is stopped until the program has taken the terminal's signal, so a second could not merge with it. */
+START_TEST(ctrl_c_arrives_once)
+{
+	int terminal;
+	pid_t run = forkpty(&terminal, NULL, NULL, NULL);
+
+	if (run == 0) {
+		signal(SIGINT, SIG_DFL);
+		become_run("trap 'echo >>interrupts' INT; trap 'exit 0' TERM; : >ready; while :; do :; done");
+	}
+	WAIT_UNTIL(exists("ready"));
+	process_pause(run);
+	ck_assert_int_eq(write(terminal, "\003", 1), 1);
+	WAIT_UNTIL(exists("interrupts"));
+	kill(run, SIGTERM);
+	kill(run, SIGCONT);
+	ck_assert_int_eq(child_wait(run), 0);
+	ck_assert_str_eq(file_read("interrupts"), "\n");
+}
+END_TEST
+
+START_TEST(nothing_is_left_behind)
+{
+	const char *script = "statctl status --json >status; : >ready; until [ -e done ]; do sleep 0.01; done";
+
+	keep_temporary_files_here();
+
+	pid_t run = run_start(script);
+	int64_t daemon = integer_at(parsed(file_read("status")), "pid");
+
+	ck_assert_str_eq(shell("stat -c %%a tmp/*").out, "700\n");
+	kill(-run, SIGKILL);
+	child_wait(run);
+	WAIT_UNTIL(is_over(daemon) && !*shell("ls tmp").out);
+
+	file_write("done", "");
+	ck_assert_int_eq(child_wait(run_start(script)), 0);
+	ck_assert(is_over(integer_at(parsed(file_read("status")), "pid")));
+	ck_assert_str_eq(shell("ls tmp").out, "");
+
+	ck_assert_int_eq(shell("TMPDIR=$PWD/%0120d statctl run true", 0).status, 0);
+}
+END_TEST
+
+START_TEST(the_job_outlives_its_daemon)
+{
+	pid_t run = run_start(
+		"statctl status --json >status; : >ready; until [ -e done ]; do sleep 0.01; done; : >finished");
+
+	kill((pid_t)integer_at(parsed(file_read("status")), "pid"), SIGKILL);
+	file_write("done", "");
+	ck_assert_int_eq(child_wait(run), 1);
+	ck_assert(exists("finished"));
+	ASSERT_CONTAINS(file_read("summary"), "cannot report on the job");
+}
+END_TEST
+
+START_TEST(a_private_run_leaves_the_running_daemon_alone)
+{
+	daemon_start("");
+	ck_assert_int_eq(shell("statctl run statctl add inside").status, 0);
+	ck_assert_int_eq(total_of("inside"), -1);
+	ck_assert_uint_eq(length_at(ask("dump", "{'all':true}"), "processes"), 0);
+}
+END_TEST
+
+START_TEST(an_attached_run_reports_only_its_own)
+{
+	daemon_start("");
+	write_leaker();
+	ck_assert_int_eq(shell("statctl run --attach --fail-on leak ./leaker").status, 4);
+
+	file_write("job", "#!/bin/sh\n: >ready; until [ -e done ]; do :; done; cd /; exec statctl add moved\n");
+
+	pid_t run = child_start();
+
+	if (run == 0 && freopen("summary", "w", stderr))
+		_exit(execlp("statctl", "statctl", "--socket", "statd.sock", "run", "--attach", "--fail-on", "leak",
+		             "--report", "report.json", "sh", "job", NULL));
+	WAIT_UNTIL(exists("ready"));
+	shell("./leaker");
+	WAIT_UNTIL(json_array_size(findings_of("leak")) == 2);
+	file_write("done", "");
+	ck_assert_int_eq(child_wait(run), 0);
+	ck_assert_uint_eq(length_at(report(), "processes"), 1);
+	ck_assert_uint_eq(length_at(report(), "findings"), 0);
+	ck_assert_int_eq(total_of("moved"), 1);
+	ck_assert_int_eq(total_of("work"), 10);
+}
+END_TEST
+
+START_TEST(an_attached_run_finds_children_of_parents_never_sampled)
+{
+	daemon_start("--sample-interval 1m");
+	write_leaker();
+	ck_assert_int_eq(
+		shell("statctl run --attach --fail-on leak --report report.json sh -c 'sh -c \"./leaker; :\"; :'")
+			.status,
+		4);
+	ck_assert_int_eq(integer_at(report(), "series/name=work/total"), 5);
+}
+END_TEST
+
+Suite *test_suite(void)
+{
+	return SUITE_OF("statctl run", the_program_keeps_its_streams_and_arguments, the_status_is_the_programs,
+	                what_cannot_start_says_why, series_and_findings_are_reported_and_can_fail_the_run,
+	                the_peak_matches_time_even_between_samples, workers_that_share_pages_are_not_summed,
+	                orphans_are_followed, signals_reach_the_program_and_not_the_daemon, ctrl_c_arrives_once,
+	                nothing_is_left_behind, the_job_outlives_its_daemon,
+	                a_private_run_leaves_the_running_daemon_alone, an_attached_run_reports_only_its_own,
+	                an_attached_run_finds_children_of_parents_never_sampled);
+}
