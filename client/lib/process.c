@@ -164,8 +164,6 @@ static int replace_segment(void)
 	segment_install(segment);
 	threads_evict(old);
 	records_take_over(segment);
-	if (segment_header(&old->map)->flags & SEGMENT_STEPPED)
-		statd_step(count_load(&segment_header(&old->map)->step));
 	return 0;
 }
 
@@ -290,13 +288,6 @@ int statd_init(const char *app)
 
 void statd_step(uint64_t step)
 {
-	if (!__atomic_load_n(&process->segment, __ATOMIC_RELAXED) && process_run(do_nothing, NULL) < 0)
-		return;
-
-	struct segment *segment = __atomic_load_n(&process->segment, __ATOMIC_ACQUIRE);
-	struct segment_header *header = segment_header(&segment->map);
-
-	count_store(&header->step, least(step, COUNT_MAX));
-	if (!(__atomic_load_n(&header->flags, __ATOMIC_RELAXED) & SEGMENT_STEPPED))
-		segment_flag(segment, SEGMENT_STEPPED);
+	if (__atomic_load_n(&process->segment, __ATOMIC_RELAXED) || process_run(do_nothing, NULL) == 0)
+		segment_step(__atomic_load_n(&process->segment, __ATOMIC_ACQUIRE), least(step, COUNT_MAX));
 }

@@ -147,6 +147,8 @@ void records_take_over(struct segment *segment)
 		if (records->slots[id] && heartbeat)
 			heartbeat_take_over(segment, heartbeat, records->slots[id]);
 	}
+	if (segment_has(segment->older, SEGMENT_STEPPED))
+		segment_step(segment, count_load(&segment_header(&segment->older->map)->step));
 }
 
 static uint64_t inherited_in(const struct segment *segment, uint32_t id)

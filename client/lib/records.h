@@ -19,7 +19,7 @@ int records_span_names(struct segment *segment);
  * has room for any figure. `segment` may be NULL. */
 void records_read(const struct segment *segment, const struct entry *entry, union cell *cell);
 
-/* Moves the gauges and heartbeats over from the older segment. Sums can stay where they are. */
+/* Moves the gauges, heartbeats and step over from the older segment. Sums can stay where they are. */
 void records_take_over(struct segment *segment);
 
 /* Before a fork: notes on both sides how many of each resource are live. */

@@ -22,9 +22,9 @@ static struct statd_stack *stack_of(const struct thread *thread)
 /* False for a thread of the parent's, whose record we must not touch. */
 static bool thread_is_ours(const struct thread *thread, const struct segment *segment)
 {
-	while (thread && segment && segment != thread->segment)
+	while (segment && segment != thread->segment)
 		segment = segment->older;
-	return thread && segment;
+	return segment;
 }
 
 /* A new thread starts among the spares, so that one that could not be completed is finished by the next try. */
@@ -83,7 +83,7 @@ void thread_leave(const struct segment *segment)
 
 	this_thread = NULL;
 	statd_thread_slots = &table_empty;
-	if (!thread_is_ours(thread, segment))
+	if (!thread || !thread_is_ours(thread, segment))
 		return;
 	__atomic_store_n(&thread->record->tid, 0, __ATOMIC_RELEASE);
 	thread->record->depth = 0;
@@ -94,7 +94,7 @@ void thread_leave(const struct segment *segment)
 
 void thread_prepare_fork(const struct segment *segment)
 {
-	if (thread_is_ours(this_thread, segment))
+	if (this_thread && thread_is_ours(this_thread, segment))
 		this_thread->at_fork = *stack_of(this_thread);
 }
 

@@ -1,4 +1,4 @@
-/* The writing side of a segment: its file, and room for records. All of it needs the process's lock. */
+/* The writing side of a segment: its file, and room for records. It needs the process's lock. */
 #pragma once
 
 #include <statd.h>
@@ -30,7 +30,21 @@ void *segment_append(struct segment *segment, enum record_type type, size_t size
 uint32_t segment_publish(struct segment *segment, const struct record *record);
 uint32_t segment_offset(const struct segment *segment, const void *record);
 
+/* These three need no lock. */
+
 static inline void segment_flag(struct segment *segment, enum segment_flag flag)
 {
 	__atomic_fetch_or(&segment_header(&segment->map)->flags, flag, __ATOMIC_RELEASE);
+}
+
+static inline bool segment_has(const struct segment *segment, enum segment_flag flag)
+{
+	return __atomic_load_n(&segment_header(&segment->map)->flags, __ATOMIC_ACQUIRE) & flag;
+}
+
+static inline void segment_step(struct segment *segment, uint64_t step)
+{
+	count_store(&segment_header(&segment->map)->step, step);
+	if (!segment_has(segment, SEGMENT_STEPPED))
+		segment_flag(segment, SEGMENT_STEPPED);
 }
