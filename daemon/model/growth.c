@@ -18,7 +18,8 @@ static bool keeps_rising(const uint64_t floors[GROWTH_FLOORS], struct growth_rul
 	for (size_t i = 1; i < GROWTH_FLOORS; i++) {
 		if (floors[i] < floors[i - 1])
 			return false;
-		rises += floors[i] > floors[i - 1];
+		/* Tiny steps do not count, or a creep and one jump would pass for a leak. */
+		rises += floors[i] - floors[i - 1] > rule.amount / GROWTH_STEP_SHARE;
 	}
 
 	uint64_t rise = floors[GROWTH_FLOORS - 1] - floors[0];

@@ -3,12 +3,13 @@
 
 #include "proto/base.h"
 
-#define GROWTH_WINDOW 30    /* samples; the lowest of them is the window's floor */
-#define GROWTH_WARM_UP 2    /* windows that are ignored at the start */
-#define GROWTH_FLOORS 12    /* windows that are judged; no floor may be below the one before */
-#define GROWTH_RISES 9      /* of the steps between them must rise */
-#define GROWTH_LATE_STEPS 3 /* the last steps must together make at least... */
-#define GROWTH_LATE_SHARE 6 /* ...one part in this many of the whole rise */
+#define GROWTH_WINDOW 30     /* samples; the lowest of them is the window's floor */
+#define GROWTH_WARM_UP 2     /* windows that are ignored at the start */
+#define GROWTH_FLOORS 12     /* windows that are judged; no floor may be below the one before */
+#define GROWTH_RISES 9       /* of the steps between them must rise */
+#define GROWTH_STEP_SHARE 32 /* each by more than one part in this many of the rule's amount */
+#define GROWTH_LATE_STEPS 3  /* the last steps must together make at least... */
+#define GROWTH_LATE_SHARE 6  /* ...one part in this many of the whole rise */
 
 /* How far the floor must rise in all. Both must hold. */
 struct growth_rule {
