@@ -20,13 +20,12 @@ def with_torch(tensor, chunk_size):
     nan, inf, low, high, total, squares = 0, 0, math.inf, -math.inf, 0, 0
     for chunk in tensor.split(chunk_size):
         chunk = chunk.float()
-        part = chunk.sum().item()
+        extremes, part = chunk.aminmax(), chunk.sum().item()  # the other order is a sixth slower
         if not math.isfinite(part):
             nan += chunk.isnan().count_nonzero().item()
             inf += chunk.isinf().count_nonzero().item()
             chunk = chunk.nan_to_num(0, 0, 0)
-            part = chunk.sum().item()
-        extremes = chunk.aminmax()
+            extremes, part = chunk.aminmax(), chunk.sum().item()
         low, high = min(low, extremes.min.item()), max(high, extremes.max.item())
         total += part
         squares += chunk.dot(chunk).item()

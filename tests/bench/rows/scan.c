@@ -15,7 +15,8 @@ struct work {
 	statd_dtype dtype;
 	uint64_t size;
 	bool nan;
-	bool check; /* with hashes, and against NumPy */
+	bool check;      /* with hashes, and against NumPy */
+	bool huge_pages; /* on both sides. NumPy's arrays have them by default, and PyTorch's tensors do not */
 	enum tensor_access access;
 };
 
@@ -51,8 +52,7 @@ static double cost_ours(struct work work)
 	double costs[3];
 
 	REQUIRE(data != MAP_FAILED);
-	/* NumPy asks for huge pages for its arrays, and PyTorch does not. */
-	if (work.check)
+	if (work.huge_pages)
 		madvise(data, work.size, MADV_HUGEPAGE);
 	fill(data, work);
 	for (size_t run = 0; run < LENGTH(costs); run++) {
@@ -70,9 +70,11 @@ static double cost_peer(struct work work)
 {
 	const char *const names[] = { [STATD_F32] = "float32", [STATD_F16] = "float16", [STATD_BF16] = "bfloat16" };
 
-	return number_from("OMP_NUM_THREADS=1 \"${TENSOR_PYTHON:-/usr/bin/python3}\" \"$(command -v scan_peers.py)\" "
-	                   "%s %s %" PRIu64 " %s",
-	                   work.check ? "numpy" : "torch", names[work.dtype], work.size, work.nan ? "nan" : "finite");
+	return number_from("OMP_NUM_THREADS=1 NUMPY_MADVISE_HUGEPAGE=%d "
+	                   "\"${TENSOR_PYTHON:-/usr/bin/python3}\" \"$(command -v scan_peers.py)\" %s %s %" PRIu64
+	                   " %s",
+	                   work.huge_pages, work.check ? "numpy" : "torch", names[work.dtype], work.size,
+	                   work.nan ? "nan" : "finite");
 }
 
 #define TENSOR_ROW(place, name, text, peer_text, target, ...)   \
@@ -95,3 +97,5 @@ TENSOR_ROW(205, scan_4k, "Scan 4 KiB of f32", "PyTorch", 2, STATD_F32, .size = 4
 TENSOR_ROW(206, check, "Scan and hash 256 MiB of f32 in place", "NumPy", 5, STATD_F32, .size = LARGE, .check = true)
 TENSOR_ROW(207, check_copy, "Scan and hash 256 MiB of f32 by a safe copy", "NumPy", 3, STATD_F32, .size = LARGE,
            .check = true, .access = TENSOR_COPY)
+TENSOR_ROW(208, check_huge, "The same copy, from huge pages", "NumPy", 3, STATD_F32, .size = LARGE, .check = true,
+           .huge_pages = true, .access = TENSOR_COPY)
