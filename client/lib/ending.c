@@ -1,6 +1,7 @@
 #include "client/lib/ending.h"
 
 #include <fcntl.h>
+#include <sys/wait.h>
 
 static uint64_t status_bytes(const char *status, const char *label)
 {
@@ -15,6 +16,7 @@ void ending_measure(struct ending *ending)
 	char status[4096];
 	ssize_t size = fd < 0 ? -1 : read(fd, status, sizeof(status) - 1);
 
+	ending->has_children = waitid(P_ALL, 0, &(siginfo_t){ 0 }, WEXITED | WNOHANG | WNOWAIT | __WALL) == 0;
 	if (size < 0)
 		return;
 	status[size] = '\0';

@@ -22,7 +22,7 @@ void *pages_new(size_t size, enum at_fork at_fork)
 
 	if (pages == MAP_FAILED)
 		return NULL;
-	if (at_fork == FORK_WIPES && madvise(pages, size, MADV_WIPEONFORK) < 0) {
+	if (at_fork == FORK_WIPES && madvise(pages, size, MADV_WIPEONFORK) < 0 && errno != EINVAL) {
 		munmap(pages, size);
 		return NULL;
 	}

@@ -34,9 +34,11 @@ static void before_fork(void)
 	process_unlock();
 }
 
+/* The kernel has zeroed the page and the slots already. Emulators and some sandboxes have not. */
 static void after_fork_in_child(void)
 {
-	process->introduced = true;
+	*process = (struct process){ .introduced = true };
+	statd_thread_slots = &table_empty;
 }
 
 static void at_thread_end(void *unused)
@@ -57,6 +59,8 @@ static void at_exit(int status, void *unused)
 	ending = (struct ending){ .status = status };
 	if (process->segment) {
 		ending_measure(&ending);
+		if (!ending.has_children)
+			records_revoke_bequests(process->segment);
 		for (struct segment *segment = process->segment; segment; segment = segment->older) {
 			ending_mark(&ending, segment);
 			/* The daemon may have only a copy, from before the mark. */

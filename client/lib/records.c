@@ -183,3 +183,15 @@ void records_bequeath(struct segment *segment)
 			inherited == COUNT_MAX ? COUNT_MAX : count_subtract(count_add(inherited, acquired), released);
 	}
 }
+
+void records_revoke_bequests(struct segment *segment)
+{
+	for (; segment; segment = segment->older) {
+		for (const struct entry *entry = names_resources(); entry; entry = entry->older_resource) {
+			struct series_record *series = table_get(segment->records, entry->id);
+
+			if (series)
+				count_store(&series->bequeathed, 0);
+		}
+	}
+}

@@ -24,3 +24,5 @@ void records_take_over(struct segment *segment);
 
 /* Before a fork: notes on both sides how many of each resource are live. */
 void records_bequeath(struct segment *segment);
+/* When no child is left to hold them. */
+void records_revoke_bequests(struct segment *segment);
