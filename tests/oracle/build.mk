@@ -19,9 +19,9 @@ test: $(if $(ONLY),,test-oracle)
 test-oracle: $(BUILD)/oracle/summarize
 	STATD_SUMMARIZE='$(EMULATOR) $<' $(PYTEST) tests/oracle
 
-# No daemon listens at that socket.
+# With no daemon, and no thread of the library's: qemu 7.2 aborts if the child of a threaded process starts a thread.
 test-count: $(BUILD)/oracle/count
-	STATD_SOCKET=$(BUILD)/oracle/absent.sock $(EMULATOR) $<
+	STATD_THREAD=0 STATD_SOCKET=$(BUILD)/oracle/absent.sock $(EMULATOR) $<
 
 test-sse2 test-aarch64: | $(filter setup,$(MAKECMDGOALS))
 test-sse2:

@@ -1,13 +1,13 @@
-/* Adds to a counter from threads that come and go, and checks the totals. It needs libstatd alone, so that it runs
- * under an emulator. It does not fork: qemu-user 7.2 accepts MADV_WIPEONFORK and then ignores it. */
+/* Adds to a counter from many threads and across a fork, and checks the totals. It needs libstatd alone, so that it
+ * runs under an emulator. */
 #include <err.h>
 #include <inttypes.h>
 #include <pthread.h>
 #include <statd.h>
+#include <sys/wait.h>
 
 #include "proto/base.h"
 
-#define ROUNDS 10
 #define THREADS 8
 #define ADDS 100000
 #define AMOUNT UINT64_C(0x100000001) /* in both halves of a word */
@@ -39,8 +39,20 @@ static void add_round(uint64_t expected)
 
 int main(void)
 {
+	int status = -1;
+
 	counter = statd_counter_get("emulated", NULL);
-	for (uint64_t round = 1; round <= ROUNDS; round++)
-		add_round(round * ROUND_TOTAL);
+	statd_counter_add(counter, 1);
+
+	pid_t child = fork();
+
+	if (child == 0) {
+		add_round(ROUND_TOTAL);
+		return EXIT_SUCCESS;
+	}
+	add_round(ROUND_TOTAL + 1);
+	if (child < 0 || waitpid(child, &status, 0) != child || status != 0)
+		errx(EXIT_FAILURE, "the child failed");
+	add_round(2 * ROUND_TOTAL + 1);
 	return EXIT_SUCCESS;
 }
