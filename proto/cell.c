@@ -139,6 +139,7 @@ static void timer_subtract(struct timer_cell *timer, const struct timer_cell *ea
 		max = timer_estimate(timer, count);
 	if (second <= earlier->head.max)
 		second = greatest(least(timer_estimate(timer, count - 1), max), min);
+	min = least(min, second);
 	if (count <= 1) {
 		min = max = head->seen[PAIR_SUM];
 		second = 0;

@@ -49,7 +49,7 @@ int duration_parse(const char *text, uint64_t *ret_ns)
 		size_t length = strcspn(text, BLANKS ".0123456789");
 		uint64_t unit = unit_find(text, length);
 
-		if (!unit && (length || number != 0))
+		if (!unit && (*text || number != 0))
 			return -EINVAL;
 		total += number * (long double)unit;
 		text += length + strspn(text + length, BLANKS);
