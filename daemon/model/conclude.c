@@ -179,7 +179,7 @@ void conclude_leaks(struct source *source)
 		struct part part = { share->series, share };
 		struct balance balance = part_balance(part);
 
-		if (balance.count <= 0 || (uint64_t)balance.count <= share->holding->bequeathed ||
+		if (balance.count <= 0 || (uint64_t)balance.count <= share_holdings(share).bequeathed ||
 		    (share->tally.flags & TALLY_UNPAIRED))
 			continue;
 

@@ -17,6 +17,7 @@ struct model {
 	struct quota quota;
 	bool restoring; /* what was accepted once is taken back in whatever the limits are now */
 	uint64_t seed;
+	uint64_t boot; /* differs after each start of the host */
 	void (*name_user)(struct user *user);
 	struct user *users;
 
@@ -30,7 +31,7 @@ struct model {
 	uint64_t last_source, revision;
 };
 
-/* Completes a model whose quota, seed, name_user and period length are set. */
+/* Completes a model whose quota, seed, boot, name_user and period length are set. */
 void model_init(struct model *model, uint64_t now);
 void model_free(struct model *model);
 

@@ -17,6 +17,7 @@ int process_new(struct user *user, uint64_t id, const char *app, struct process 
 	if (r < 0)
 		return r;
 	process->entry = (struct entry){ .id = id, .user = user };
+	process->boot = user->model->boot;
 	process->oom = -1;
 	r = app_get(user, app, &process->app);
 	if (r == 0)

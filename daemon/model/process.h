@@ -7,7 +7,7 @@
 #include "daemon/model/source.h"
 #include "daemon/model/thread.h"
 
-#define PROCESS_SOURCES_MAX 256
+#define PROCESS_SOURCES_MAX 1024
 #define PROCESS_NAME_SIZE 16
 
 enum process_state {
@@ -24,13 +24,14 @@ extern const char *const process_state_names[PROCESS_STATES];
 /* What is kept of an ended process, ready for the store. */
 struct report {
 	char *summary, *detail; /* JSON members */
-	char *series;           /* images */
+	char *series;
 	size_t series_size;
 };
 
 struct process {
 	struct entry entry;
 	pid_t pid, ppid, container_pid;
+	uint64_t boot;        /* the model's, when it was first seen */
 	uint64_t start_ticks; /* 0 if it was gone before we looked */
 	char name[PROCESS_NAME_SIZE];
 	char *cgroup;

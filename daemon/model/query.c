@@ -53,7 +53,7 @@ int row_merge(struct row *row, struct part part)
 		r = cell_merge(row->kind, &row->shown, tally_shown(tally, part_since(part)));
 	if (r == 0 && kind_accumulates(row->kind))
 		r = cell_merge(row->kind, &row->last, tally->last);
-	if (row->kind == KIND_RESOURCE && !retired)
+	if (row->kind == KIND_RESOURCE)
 		balance_add(&row->live, part_balance(part));
 	row->parts++;
 	return r;

@@ -229,6 +229,15 @@ static void share_free(struct share *share)
 	pool_release(&user->model->pool, index_remove(&user->model->shares, share));
 }
 
+struct share *share_find(struct series *series, struct source *source)
+{
+	const struct model *model = source->app->user->model;
+	struct share wanted = { .series = series, .source = source };
+	uint32_t found = index_find(&model->shares, share_hash(&wanted), share_matches, &wanted);
+
+	return found ? pool_at(&model->pool, found) : NULL;
+}
+
 int part_get(struct app *app, struct source *source, struct key key, struct part *ret_part)
 {
 	struct model *model = app->user->model;
@@ -236,15 +245,14 @@ int part_get(struct app *app, struct source *source, struct key key, struct part
 	uint32_t found = index_find(&model->series, name_hash(name), series_matches, &name);
 	struct part part = { found ? pool_at(&model->pool, found) : NULL, NULL };
 	int r = found ? 0 : series_new(app, key, &part.series);
+	bool made = !found || source;
 
 	if (r < 0)
 		return r;
 	if (source) {
-		struct share wanted = { .series = part.series, .source = source };
-
-		found = index_find(&model->shares, share_hash(&wanted), share_matches, &wanted);
-		if (found)
-			part.share = pool_at(&model->pool, found);
+		part.share = share_find(part.series, source);
+		if (part.share)
+			made = false;
 		else
 			r = share_new(part.series, source, &part.share);
 	}
@@ -253,7 +261,7 @@ int part_get(struct app *app, struct source *source, struct key key, struct part
 		return r;
 	}
 	*ret_part = part;
-	return !found;
+	return made;
 }
 
 void part_release(struct part part)

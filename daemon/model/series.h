@@ -86,6 +86,8 @@ void series_indexes_init(struct model *model);
 
 /* Finds or makes the series, and the share of `source` in it unless that is NULL. Returns 1 if it made the part. */
 int part_get(struct app *app, struct source *source, struct key key, struct part *ret_part);
+/* NULL if the source has none. */
+struct share *share_find(struct series *series, struct source *source);
 /* Frees a part that is absent, clean and not pinned, and then its series if that is so too. */
 void part_release(struct part part);
 

@@ -125,16 +125,38 @@ int share_observe(struct share *share, union cell value, bool recent)
 	return 0;
 }
 
+struct holdings share_holdings(struct share *share)
+{
+	struct holdings holdings = { 0 };
+	bool passed = false;
+
+	for (struct source *source = share->source->process->sources; source; source = source->next) {
+		const struct share *sibling = source == share->source ? share : share_find(share->series, source);
+
+		if (!sibling || source->retired)
+			continue;
+		if (passed)
+			return (struct holdings){ 0 };
+		passed = sibling == share;
+		balance_add(&holdings.balance, resource_balance(sibling->tally.total.resource));
+		holdings.inherited = count_add(holdings.inherited, sibling->holding->inherited);
+		holdings.bequeathed = greatest(holdings.bequeathed, sibling->holding->bequeathed);
+	}
+	return passed ? holdings : (struct holdings){ 0 };
+}
+
 struct balance part_balance(struct part part)
 {
-	const struct tally *tally = part_tally(part);
-	struct balance balance = resource_balance(tally->total.resource);
-	uint64_t inherited = part.share ? least(part.share->holding->inherited, COUNT_MAX) : 0;
+	if (!part.share)
+		return resource_balance(part.series->tally.total.resource);
 
-	if (!inherited || (tally->flags & TALLY_UNPAIRED))
+	struct holdings holdings = share_holdings(part.share);
+	struct balance balance = holdings.balance;
+
+	if (!holdings.inherited || (part.share->tally.flags & TALLY_UNPAIRED))
 		return balance;
 	if (balance.count < 0)
-		balance.count = (uint64_t)-balance.count <= inherited ? 0 : balance.count + (int64_t)inherited;
+		balance.count += (int64_t)least(holdings.inherited, (uint64_t)-balance.count);
 	if (balance.bytes < 0 || !balance.count)
 		balance.bytes = 0;
 	return balance;

@@ -39,7 +39,15 @@ void source_free(struct source *source);
  * Returns 0, -EDQUOT or -ENOMEM. */
 int share_observe(struct share *share, union cell value, bool recent);
 
-/* What a resource's part holds, or held when its source retired. Releasing what was inherited is no debt. */
+struct holdings {
+	struct balance balance;
+	uint64_t inherited, bequeathed;
+};
+
+/* A process may acquire through one source and release through another. So its newest share of a resource answers
+ * for all that are not retired, and the others hold nothing. */
+struct holdings share_holdings(struct share *share);
+/* What is live of a resource. Releasing what was inherited is no debt. */
 struct balance part_balance(struct part part);
 
 /* Moves one share of a retired source into its app's totals. Returns 1, 0 if none is left, or -ENOMEM. */

@@ -48,6 +48,7 @@ struct user {
 	size_t finding_count;
 	uint64_t dropped[LOSSES];    /* the latest finding about each */
 	struct shelf_use reports[2]; /* ordinary and notable */
+	uint64_t log_window, logged; /* how many of its findings went to the log lately */
 	struct pool_shelves shelves;
 	UT_hash_handle hh;
 };

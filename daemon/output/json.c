@@ -1,0 +1,127 @@
+#include "daemon/output/json.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+static void write_counter(struct writer *writer, const struct row *row, uint64_t period)
+{
+	double rate = (double)row->last.counter / ((double)period / SECOND);
+
+	write_count(writer, "total", row->shown.counter);
+	write_count(writer, "increase", row->last.counter);
+	/* Six decimals are more than the clock can vouch for, and digits are much faster than printf(). */
+	if (rate >= 1e12) {
+		write_real(writer, "rate", rate);
+		return;
+	}
+
+	uint64_t millionths = (uint64_t)(rate * 1e6 + 0.5), rest = millionths % 1000000, unit = 100000;
+
+	write_count(writer, "rate", millionths / 1000000);
+	buffer_put_byte(writer->out, '.');
+	do {
+		buffer_put_byte(writer->out, (char)('0' + rest / unit));
+		rest %= unit;
+		unit /= 10;
+	} while (rest);
+}
+
+static void write_timer(struct writer *writer, const struct timer_cell *timer)
+{
+	struct timer_summary summary = timer_summarize(timer);
+
+	write_count(writer, "count", summary.count);
+	write_count(writer, "sum_ns", summary.sum);
+	write_count_if(writer, "min_ns", summary.count, summary.min);
+	write_count_if(writer, "max_ns", summary.count, summary.max);
+	write_count_if(writer, "second_max_ns", summary.count > 1, summary.second_max);
+	write_count_if(writer, "p50_ns", summary.count, summary.p50);
+	write_count_if(writer, "p90_ns", summary.count, summary.p90);
+	write_count_if(writer, "p99_ns", summary.count, summary.p99);
+}
+
+static void write_resource(struct writer *writer, const struct row *row)
+{
+	struct resource_counts counts = row->shown.resource ? row->shown.resource->counts : (struct resource_counts){ 0 };
+
+	write_count(writer, "acquire_attempts", counts.acquire_attempts);
+	write_count(writer, "acquired", counts.acquired[PAIR_COUNT]);
+	write_count(writer, "acquired_bytes", counts.acquired[PAIR_SUM]);
+	write_count(writer, "release_attempts", counts.release_attempts);
+	write_count(writer, "released", counts.released[PAIR_COUNT]);
+	write_count(writer, "released_bytes", counts.released[PAIR_SUM]);
+	write_integer(writer, "live", row->live.count);
+	write_integer(writer, "live_bytes", row->live.bytes);
+	write_flag(writer, "unpaired", row->unpaired);
+}
+
+void write_row(struct writer *writer, const struct row *row, enum grouping by, uint64_t period)
+{
+	write_open(writer, NULL, '{');
+	write_text(writer, "kind", kind_name(row->kind));
+	write_text(writer, "name", row->key.bytes);
+	write_labels(writer, row->key);
+	write_text(writer, "app", row->app);
+	write_text(writer, "user", row->user ? row->user->name : NULL);
+	if (by == BY_PROCESS) {
+		write_count_if(writer, "pid", row->process, (uint64_t)row->pid);
+		write_count_if(writer, "process", row->process, row->process);
+	}
+	if (row->kind == KIND_COUNTER) {
+		write_counter(writer, row, period);
+	} else if (row->kind == KIND_GAUGE) {
+		write_real(writer, "value", row->shown.gauge);
+		write_real(writer, "min", row->min);
+		write_real(writer, "max", row->max);
+	} else if (row->kind == KIND_TIMER) {
+		write_timer(writer, row->shown.timer);
+		write_open(writer, "period", '{');
+		write_timer(writer, row->last.timer);
+		write_close(writer, '}');
+	} else {
+		write_resource(writer, row);
+	}
+	write_close(writer, '}');
+}
+
+void write_watch(struct writer *writer, const struct watch *watch)
+{
+	const struct watch_tensor *tensor = &watch->tensor;
+	char address[24];
+
+	snprintf(address, sizeof(address), "0x%" PRIx64, tensor->address);
+	write_open(writer, NULL, '{');
+	write_count_if(writer, "pid", watch->process, watch->process ? (uint64_t)watch->process->pid : 0);
+	write_text(writer, "app", watch->app->name);
+	write_text(writer, "user", watch->entry.user->name);
+	write_text(writer, "name", watch->name);
+	write_text(writer, "address", tensor->has_address ? address : NULL);
+	write_count(writer, "size", tensor->size);
+	write_text(writer, "dtype", tensor->dtype);
+	write_flag(writer, "frozen", tensor->frozen);
+	write_flag(writer, "allow_inf", tensor->allow_inf);
+	write_text(writer, "state", "registered");
+	write_close(writer, '}');
+}
+
+void write_finding(struct writer *writer, const struct finding *finding)
+{
+	const char *details = finding->texts[FINDING_DETAILS];
+
+	write_open(writer, NULL, '{');
+	write_count(writer, "id", finding->entry.id);
+	write_count(writer, "revision", finding->revision);
+	write_text(writer, "kind", finding->texts[FINDING_KIND]);
+	write_count(writer, "at", finding->at);
+	write_count_if(writer, "resolved_at", finding->resolved_at, finding->resolved_at);
+	write_count_if(writer, "pid", finding->process, (uint64_t)finding->pid);
+	write_count_if(writer, "process", finding->process, finding->process);
+	write_text(writer, "app", finding->texts[FINDING_APP]);
+	write_text(writer, "user", finding->entry.user->name);
+	write_text(writer, "name", finding->texts[FINDING_NAME]);
+	write_text(writer, "op", finding->texts[FINDING_OP]);
+	write_text(writer, "message", finding->texts[FINDING_MESSAGE]);
+	if (details && strlen(details) > 2)
+		write_raw(writer, NULL, details + 1, strlen(details) - 2);
+	write_close(writer, '}');
+}

@@ -1,0 +1,17 @@
+/* The model's objects, as a dump shows them. */
+#pragma once
+
+#include "daemon/model/finding.h"
+#include "daemon/model/process.h"
+#include "daemon/model/query.h"
+#include "daemon/model/watch.h"
+#include "daemon/output/writer.h"
+
+/* `period` is how long the last whole period took. */
+void write_row(struct writer *writer, const struct row *row, enum grouping by, uint64_t period);
+void write_watch(struct writer *writer, const struct watch *watch);
+void write_finding(struct writer *writer, const struct finding *finding);
+
+/* These two write members, without the braces. `threads` is a snapshot. */
+void write_process_summary(struct writer *writer, const struct process *process);
+void write_process_detail(struct writer *writer, const struct process *process, const struct thread *threads);

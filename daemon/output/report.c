@@ -1,0 +1,99 @@
+#include "daemon/output/report.h"
+
+#include <errno.h>
+
+#include "daemon/model/model.h"
+#include "daemon/output/json.h"
+
+#define REPORT_SERIES_BYTES MIB
+
+static int share_compare(const void *a, const void *b)
+{
+	struct rank first = series_rank((*(struct share *const *)a)->series);
+	struct rank second = series_rank((*(struct share *const *)b)->series);
+	int sign = key_compare(first.key, second.key);
+
+	return sign ? sign : strcmp(first.app, second.app);
+}
+
+/* Resources come first, since they explain most. Returns how many shares there are in all. */
+static size_t gather_shares(struct process *process, struct share *shares[REPORT_SERIES_MAX])
+{
+	static const enum kind kinds[] = { KIND_RESOURCE, KIND_COUNTER };
+	size_t count = 0;
+
+	for (size_t k = 0; k < LENGTH(kinds); k++) {
+		for (struct source *source = process->sources; source; source = source->next) {
+			const struct list *list = source_list(source, kinds[k]);
+
+			for (size_t i = 0; i < list->count && count + i < REPORT_SERIES_MAX; i++)
+				shares[count + i] = list->items[i];
+			count += list->count;
+		}
+	}
+	return count;
+}
+
+/* Each series is three strings: its name, its app and its JSON. Returns how many were left out. */
+static size_t compose_series(struct buffer *out, struct process *process)
+{
+	struct share *shares[REPORT_SERIES_MAX];
+	size_t all = gather_shares(process, shares), count = least(all, REPORT_SERIES_MAX), done = 0;
+
+	qsort(shares, count, sizeof(struct share *), share_compare);
+	while (done < count && out->size < REPORT_SERIES_BYTES) {
+		struct row row = { .process = process->entry.id, .pid = process->pid };
+		struct series *series = shares[done]->series;
+
+		for (; done < count && shares[done]->series == series; done++)
+			out->failed |= row_merge(&row, (struct part){ series, shares[done] }) < 0;
+		if (row.parts) {
+			buffer_put(out, series->key, strlen(series->key) + 1);
+			buffer_put(out, row.app, strlen(row.app) + 1);
+			write_row(&(struct writer){ .out = out }, &row, BY_PROCESS,
+			          process->entry.user->model->period.last_length);
+			buffer_put_byte(out, '\0');
+		}
+		row_clear(&row);
+	}
+	return all - done;
+}
+
+int report_compose(struct process *process, const struct thread *threads)
+{
+	struct buffer summary = { 0 }, detail = { 0 }, series = { 0 };
+	struct writer writer = { .out = &summary };
+	struct report *report = &process->report;
+
+	write_process_summary(&writer, process);
+	write_count(&writer, "series_omitted", compose_series(&series, process));
+	write_process_detail(&(struct writer){ .out = &detail }, process, threads);
+	report->series_size = series.size;
+	report->summary = buffer_take(&summary);
+	report->detail = buffer_take(&detail);
+	report->series = buffer_take(&series);
+	if (report->summary && report->detail && report->series)
+		return 0;
+	report_clear(report);
+	return -ENOMEM;
+}
+
+static const char *next_string(const char **at, const char *end)
+{
+	const char *string = *at, *nul = string ? memchr(string, '\0', (size_t)(end - string)) : NULL;
+
+	*at = nul ? nul + 1 : NULL;
+	return nul ? string : NULL;
+}
+
+void write_report_series(struct writer *writer, const struct report *report, const struct filter *filter)
+{
+	const char *at = report->series, *end = at ? at + report->series_size : NULL;
+
+	while (at) {
+		const char *name = next_string(&at, end), *app = next_string(&at, end), *json = next_string(&at, end);
+
+		if (json && filter_name(filter, name) && (!filter->app[0] || strcmp(filter->app, app) == 0))
+			write_raw(writer, NULL, json, strlen(json));
+	}
+}

@@ -1,0 +1,131 @@
+#include "daemon/output/writer.h"
+
+#include <math.h>
+#include <stdio.h>
+
+static void put_string(struct buffer *out, const char *text)
+{
+	buffer_put_byte(out, '"');
+	for (;; text++) {
+		const char *plain = text;
+		char escape[8];
+
+		while ((unsigned char)*text >= ' ' && *text != '"' && *text != '\\' && *text != 0x7f)
+			text++;
+		buffer_put(out, plain, (size_t)(text - plain));
+		if (!*text)
+			break;
+		if (*text == '"' || *text == '\\')
+			snprintf(escape, sizeof(escape), "\\%c", *text);
+		else
+			snprintf(escape, sizeof(escape), "\\u%04x", *text);
+		buffer_put_text(out, escape);
+	}
+	buffer_put_byte(out, '"');
+}
+
+static void put_digits(struct buffer *out, uint64_t number)
+{
+	char digits[20], *first = digits + sizeof(digits);
+
+	do
+		*--first = (char)('0' + number % 10);
+	while (number /= 10);
+	buffer_put(out, first, (size_t)(digits + sizeof(digits) - first));
+}
+
+void write_name(struct writer *writer, const char *name)
+{
+	write_text(writer, NULL, name);
+	buffer_put_byte(writer->out, ':');
+	writer->follows = false;
+}
+
+void write_open(struct writer *writer, const char *key, char bracket)
+{
+	write_key(writer, key);
+	buffer_put_byte(writer->out, bracket);
+	writer->follows = false;
+}
+
+void write_close(struct writer *writer, char bracket)
+{
+	buffer_put_byte(writer->out, bracket);
+	writer->follows = true;
+}
+
+void write_raw(struct writer *writer, const char *key, const char *json, size_t size)
+{
+	write_key(writer, key);
+	buffer_put(writer->out, json, size);
+}
+
+void write_null(struct writer *writer, const char *key)
+{
+	write_raw(writer, key, "null", 4);
+}
+
+void write_flag(struct writer *writer, const char *key, bool flag)
+{
+	write_key(writer, key);
+	buffer_put_text(writer->out, flag ? "true" : "false");
+}
+
+void write_text(struct writer *writer, const char *key, const char *text)
+{
+	write_key(writer, key);
+	if (text)
+		put_string(writer->out, text);
+	else
+		buffer_put_text(writer->out, "null");
+}
+
+void write_count(struct writer *writer, const char *key, uint64_t count)
+{
+	write_key(writer, key);
+	put_digits(writer->out, least(count, INT64_MAX));
+}
+
+void write_count_if(struct writer *writer, const char *key, bool known, uint64_t count)
+{
+	if (known)
+		write_count(writer, key, count);
+	else
+		write_null(writer, key);
+}
+
+void write_integer(struct writer *writer, const char *key, int64_t integer)
+{
+	write_key(writer, key);
+	if (integer < 0)
+		buffer_put_byte(writer->out, '-');
+	put_digits(writer->out, integer < 0 ? -(uint64_t)integer : (uint64_t)integer);
+}
+
+void write_real(struct writer *writer, const char *key, double real)
+{
+	char text[32];
+
+	if (!isfinite(real)) {
+		write_text(writer, key, isnan(real) ? "NaN" : real > 0 ? "+Inf" : "-Inf");
+	} else if (fabs(real) < 1e15 && real == (double)(int64_t)real) {
+		write_integer(writer, key, (int64_t)real);
+	} else {
+		for (int digits = 15; digits <= 17; digits++) {
+			snprintf(text, sizeof(text), "%.*g", digits, real);
+			if (digits < 17 && strtod(text, NULL) == real)
+				break;
+		}
+		write_raw(writer, key, text, strlen(text));
+	}
+}
+
+void write_labels(struct writer *writer, struct key key)
+{
+	write_open(writer, "labels", '{');
+	for (struct label label = { 0 }; key_next_label(key, &label);) {
+		write_name(writer, label.name);
+		write_text(writer, NULL, label.value);
+	}
+	write_close(writer, '}');
+}

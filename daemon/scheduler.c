@@ -1,0 +1,143 @@
+#include "daemon/scheduler.h"
+
+#include <errno.h>
+#include <utlist.h>
+
+#define TURN MILLISECOND
+
+struct lane {
+	uid_t uid;
+	struct scheduler *scheduler;
+	struct task *queues[2]; /* long and prompt; they alternate */
+	bool prompt_next, ready;
+	struct lane *next, *prev;
+	UT_hash_handle hh;
+};
+
+int task_init(struct task *task, struct scheduler *scheduler, uid_t uid,
+              enum progress (*run)(struct task *task, uint64_t deadline))
+{
+	struct lane *lane;
+
+	HASH_FIND(hh, scheduler->lanes, &uid, sizeof(uid), lane);
+	if (!lane) {
+		lane = calloc(1, sizeof(*lane));
+		if (!lane)
+			return -ENOMEM;
+		lane->uid = uid;
+		lane->scheduler = scheduler;
+		HASH_ADD(hh, scheduler->lanes, uid, sizeof(uid), lane);
+	}
+	*task = (struct task){ .run = run, .lane = lane };
+	return 0;
+}
+
+static void task_enqueue(struct task *task, struct task **queue)
+{
+	task->queue = queue;
+	DL_APPEND(*queue, task);
+}
+
+static void lane_ready(struct lane *lane)
+{
+	if (!lane->ready)
+		DL_APPEND(lane->scheduler->ready, lane);
+	lane->ready = true;
+}
+
+void task_wake(struct task *task, bool prompt)
+{
+	if (task->queue)
+		return;
+	task_enqueue(task, &task->lane->queues[prompt]);
+	lane_ready(task->lane);
+}
+
+void task_cancel(struct task *task)
+{
+	if (task->queue)
+		DL_DELETE(*task->queue, task);
+	task->queue = NULL;
+}
+
+bool scheduler_idle(const struct scheduler *scheduler)
+{
+	return !scheduler->ready && !scheduler->waiting;
+}
+
+static struct task *lane_next(struct lane *lane)
+{
+	bool prompt = lane->queues[lane->prompt_next] ? lane->prompt_next : !lane->prompt_next;
+
+	lane->prompt_next = !prompt;
+	return lane->queues[prompt];
+}
+
+static void task_run(struct task *task, uint64_t deadline)
+{
+	task_cancel(task);
+
+	enum progress progress = task->run(task, deadline);
+
+	if (progress == PROGRESS_MORE)
+		task_wake(task, false);
+	else if (progress == PROGRESS_WAIT && !task->queue)
+		task_enqueue(task, &task->lane->scheduler->waiting);
+}
+
+void scheduler_turn(struct scheduler *scheduler)
+{
+	while (scheduler->waiting) {
+		struct task *task = scheduler->waiting;
+
+		task_cancel(task);
+		task_wake(task, false);
+	}
+
+	struct lane *lane = scheduler->ready;
+	uint64_t deadline = clock_ns(CLOCK_MONOTONIC) + TURN;
+
+	if (!lane)
+		return;
+	for (struct task *task; (task = lane_next(lane));) {
+		task_run(task, deadline);
+		if (past(deadline))
+			break;
+	}
+	DL_DELETE(scheduler->ready, lane);
+	lane->ready = false;
+	if (lane->queues[false] || lane->queues[true])
+		lane_ready(lane);
+}
+
+void scheduler_free(struct scheduler *scheduler)
+{
+	struct lane *lane = scheduler->lanes;
+
+	HASH_CLEAR(hh, scheduler->lanes);
+	for (struct lane *next; lane; lane = next) {
+		next = lane->hh.next;
+		free(lane);
+	}
+}
+
+void timer_set(struct event *timer, uint64_t ns)
+{
+	uint64_t us = least(ns / MICROSECOND + 1, 365ULL * 24 * 3600 * 1000000);
+	struct timeval delay = { (time_t)(us / 1000000), (suseconds_t)(us % 1000000) };
+
+	evtimer_add(timer, &delay);
+}
+
+void timer_ensure(struct event *timer, uint64_t ns)
+{
+	if (!evtimer_pending(timer, NULL))
+		timer_set(timer, ns);
+}
+
+void event_drop(struct event **event)
+{
+	if (*event)
+		event_free(*event);
+	*event = NULL;
+}
