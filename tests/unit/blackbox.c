@@ -1,7 +1,9 @@
 /* What the daemon concludes about processes that hang, leak or die. */
 #include <inttypes.h>
+#include <linux/sched.h>
 #include <signal.h>
 #include <sys/prctl.h>
+#include <sys/syscall.h>
 
 #include "proto/limits.h"
 #include "tests/support/worker.h"
@@ -240,6 +242,20 @@ START_TEST(a_process_outlives_its_connection)
 }
 END_TEST
 
+/* Starts an idle child with this pid, which only a privileged test may choose. */
+static bool reuse_pid(pid_t pid)
+{
+	struct clone_args wish = { .exit_signal = SIGCHLD, .set_tid = (uintptr_t)&pid, .set_tid_size = 1 };
+	long child = syscall(SYS_clone3, &wish, sizeof(wish));
+
+	if (child == 0) {
+		prctl(PR_SET_PDEATHSIG, SIGKILL);
+		for (;;)
+			pause();
+	}
+	return child == pid;
+}
+
 START_TEST(a_sender_that_is_gone_before_it_is_accepted_is_counted)
 {
 	pid_t daemon = daemon_start("");
@@ -253,12 +269,19 @@ START_TEST(a_sender_that_is_gone_before_it_is_accepted_is_counted)
 	connection_close(worker.connection);
 	kill(worker.pid, SIGKILL);
 	child_wait(worker.pid);
-	kill(daemon, SIGCONT);
 
+	bool reused = reuse_pid(worker.pid);
+
+	kill(daemon, SIGCONT);
 	WAIT_UNTIL(total_of("n") == 4);
 	ck_assert_str_eq(string_at(process_ended(worker.pid), "app"), "brief");
 	ck_assert(json_is_null(at(process_of(worker.pid), "memory/rss/avg")));
 	ck_assert_ptr_null(at(ask("dump", "{}"), "series/name=g"));
+	if (reused) {
+		ask("track", "{'pid':%d}", worker.pid);
+		ck_assert_uint_eq(length_at(ask("dump", "{'pid':%d}", worker.pid), "series"), 0);
+		ck_assert_uint_eq(length_at(process_of(worker.pid), "earlier"), 1);
+	}
 }
 END_TEST
 

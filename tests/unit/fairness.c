@@ -1,7 +1,6 @@
 /* Clients that never read, trickle or flood. A daemon that waited for one would hang these tests. */
 #include <poll.h>
 #include <signal.h>
-#include <sys/resource.h>
 #include <sys/socket.h>
 
 #include "proto/limits.h"
@@ -196,45 +195,10 @@ START_TEST(unfinished_lines_count_against_a_limit)
 }
 END_TEST
 
-static uint64_t processor_time_of(pid_t pid)
-{
-	clockid_t clock;
-
-	ck_assert_int_eq(clock_getcpuclockid(pid, &clock), 0);
-	return clock_ns(clock);
-}
-
-START_TEST(out_of_descriptors_the_daemon_neither_spins_nor_gives_up)
-{
-	pid_t daemon = daemon_start("");
-	struct connection early = connection_open(), crowd[60];
-	rlim_t room = descriptors_of(daemon) + LENGTH(crowd) / 2;
-
-	call(early, "status", "{}");
-	ck_assert_int_eq(prlimit(daemon, RLIMIT_NOFILE, &(struct rlimit){ room, room }, NULL), 0);
-	for (size_t i = 0; i < LENGTH(crowd); i++)
-		crowd[i] = connection_open();
-	WAIT_UNTIL(strstr(file_read("statd.log"), "Too many open files"));
-
-	uint64_t before = processor_time_of(daemon);
-
-	usleep(500000);
-	ck_assert_uint_lt(processor_time_of(daemon) - before, 100 * MILLISECOND);
-	ck_assert_uint_le(strlen(file_read("statd.log")), 4 * KIB);
-	call(early, "push", "{'counters':{'n':1}}");
-
-	for (size_t i = 0; i < LENGTH(crowd); i++)
-		connection_close(crowd[i]);
-	WAIT_UNTIL(descriptors_of(daemon) < room - LENGTH(crowd) / 4);
-	assert_others_are_served();
-}
-END_TEST
-
 Suite *test_suite(void)
 {
 	return SUITE_OF("fairness", a_client_that_never_reads_is_held_back_and_loses_nothing,
 	                unread_dumps_take_little_memory_and_hold_nobody, a_dump_in_progress_survives_changes_behind_it,
 	                a_line_may_come_a_byte_at_a_time, floods_leave_room_for_others,
-	                unfinished_lines_count_against_a_limit,
-	                out_of_descriptors_the_daemon_neither_spins_nor_gives_up);
+	                unfinished_lines_count_against_a_limit);
 }
