@@ -52,7 +52,7 @@ static struct options parse_options(int argc, char **argv)
 	struct options options = { .driver_root = "/proc", .interval = SECOND };
 	struct sockaddr_un address;
 
-	for (int option; (option = getopt_long(argc, argv, ":h", known, NULL)) >= 0;) {
+	for (int option, at = 1; (option = getopt_long(argc, argv, "+:h", known, NULL)) >= 0; at = optind) {
 		switch (option) {
 		case 's':
 			if (address_from_path(optarg, &address) < 0)
@@ -72,7 +72,7 @@ static struct options parse_options(int argc, char **argv)
 		case 'v':
 			exit(puts("statd-devices " STATD_RELEASE) < 0);
 		default:
-			refuse(option == ':' ? "a value must follow" : "unknown option", argv[optind - 1]);
+			refuse(option == ':' ? "a value must follow" : "unknown option", argv[at]);
 		}
 	}
 	if (optind < argc)

@@ -43,23 +43,23 @@ struct procfs_thread {
 	char wchan[PROCFS_WCHAN_SIZE]; /* empty if it runs, or if the kernel does not tell us */
 };
 
-/* Up to `limit` threads, oldest first, at about 20 us each. Returns how many. The caller frees the array. */
+/* Up to `limit` threads, oldest first, at about 30 us each. Returns how many. The caller frees the array. */
 int procfs_threads(pid_t pid, size_t limit, struct procfs_thread **ret_threads);
 
 /* Resident memory */
 
-/* Holds one descriptor. It follows its process across exec and past the end of the main thread, and never mistakes
+/* Holds two descriptors. It follows its process across exec and past the end of the main thread, and never mistakes
  * a later process with the same pid for it. */
 struct rss_probe {
-	int fd;
-	pid_t pid, tid;
+	int fd, status_fd;
+	pid_t pid;
 	uint64_t start_ticks;
 	uint64_t peak;
 	uint64_t cpu_at_peak; /* the process's CPU time when its high-water mark was last read */
 	unsigned samples_since_peak;
 };
 
-#define RSS_PROBE_CLOSED ((struct rss_probe){ .fd = -1 })
+#define RSS_PROBE_CLOSED ((struct rss_probe){ .fd = -1, .status_fd = -1 })
 
 struct rss_sample {
 	uint64_t now;
@@ -102,7 +102,7 @@ void oom_watch_clear(struct oom_watch *watch);
 /* Parents are visited before their children. */
 typedef void procfs_visitor(void *context, pid_t pid, pid_t ppid);
 
-/* Visits every process, at about 5 us each. */
+/* Visits every process, at about 10 us each. */
 int procfs_list(procfs_visitor *visit, void *context);
 
 /* Finds new processes. To follow a tree, make the scanner first, and then call procfs_list() for those already there.

@@ -10,7 +10,7 @@
 
 #define FILE_BYTES_MAX MIB /* a status with 65,536 groups fits */
 
-static int read_all(int fd, char **ret_text)
+int procfs_read_fd(int fd, char **ret_text)
 {
 	AUTO(drop_memory) char *text = NULL;
 	size_t length = 0, capacity = 0;
@@ -27,7 +27,7 @@ static int read_all(int fd, char **ret_text)
 				return -ENOMEM;
 			text = larger;
 		}
-		got = read(fd, text + length, capacity - length - 1);
+		got = pread(fd, text + length, capacity - length - 1, (off_t)length);
 		if (got < 0)
 			return -errno;
 	}
@@ -50,7 +50,7 @@ int procfs_read(char **ret_text, const char *path_format, ...)
 
 	AUTO(drop_fd) int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
 
-	return fd < 0 ? -errno : read_all(fd, ret_text);
+	return fd < 0 ? -errno : procfs_read_fd(fd, ret_text);
 }
 
 int procfs_reread(int fd, char *text, size_t capacity)

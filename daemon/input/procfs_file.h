@@ -7,6 +7,7 @@
 
 /* Reads a whole file of up to 1 MiB, and ends it with a NUL. Returns its length. The caller frees the text. */
 PRINTF(2) int procfs_read(char **ret_text, const char *path_format, ...);
+int procfs_read_fd(int fd, char **ret_text);
 
 /* Reads a one-line file again from its start, cut to fit and ended with a NUL. */
 int procfs_reread(int fd, char *text, size_t capacity);

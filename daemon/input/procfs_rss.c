@@ -14,6 +14,7 @@
 void rss_probe_close(struct rss_probe *probe)
 {
 	drop_fd(&probe->fd);
+	drop_fd(&probe->status_fd);
 }
 
 /* -ESRCH once the thread has let go of its memory. */
@@ -30,19 +31,27 @@ static int read_resident(int fd, uint64_t *ret_bytes)
 	return 0;
 }
 
-static int use_thread(struct rss_probe *probe, pid_t tid, uint64_t *ret_bytes)
+static int open_of_thread(pid_t pid, pid_t tid, const char *name)
 {
 	char path[48];
 
-	snprintf(path, sizeof(path), "/proc/%d/task/%d/statm", probe->pid, tid);
+	snprintf(path, sizeof(path), "/proc/%d/task/%d/%s", pid, tid, name);
 
-	AUTO(drop_fd) int fd = open(path, O_RDONLY | O_CLOEXEC);
-	int r = fd < 0 ? procfs_explain(-errno, probe->pid) : read_resident(fd, ret_bytes);
+	int fd = open(path, O_RDONLY | O_CLOEXEC);
+
+	return fd < 0 ? procfs_explain(-errno, pid) : fd;
+}
+
+static int use_thread(struct rss_probe *probe, pid_t tid, uint64_t *ret_bytes)
+{
+	AUTO(drop_fd) int statm = open_of_thread(probe->pid, tid, "statm");
+	AUTO(drop_fd) int status = statm < 0 ? statm : open_of_thread(probe->pid, tid, "status");
+	int r = status < 0 ? status : read_resident(statm, ret_bytes);
 
 	if (r < 0)
 		return r;
-	probe->fd = take_fd(&fd);
-	probe->tid = tid;
+	probe->fd = take_fd(&statm);
+	probe->status_fd = take_fd(&status);
 	return 0;
 }
 
@@ -84,7 +93,7 @@ int rss_probe_open(struct rss_probe *probe, pid_t pid, uint64_t start_ticks)
 {
 	uint64_t resident;
 
-	*probe = (struct rss_probe){ .fd = -1, .pid = pid, .start_ticks = start_ticks };
+	*probe = (struct rss_probe){ .fd = -1, .status_fd = -1, .pid = pid, .start_ticks = start_ticks };
 	return reopen(probe, &resident);
 }
 
@@ -93,7 +102,7 @@ static uint64_t read_mark(const struct rss_probe *probe)
 {
 	AUTO(drop_memory) char *status = NULL;
 
-	if (procfs_read(&status, "/proc/%d/task/%d/status", probe->pid, probe->tid) < 0)
+	if (procfs_read_fd(probe->status_fd, &status) < 0)
 		return 0;
 
 	const char *kib = procfs_field(status, "VmHWM:");
@@ -120,16 +129,17 @@ static bool mark_is_due(struct rss_probe *probe, uint64_t cpu)
 static int sample(struct rss_probe *probe, bool fully, struct rss_sample *ret_sample)
 {
 	uint64_t cpu = cpu_time(probe->pid), resident = 0;
-	/* The mark is found by pid, so it comes first: the descriptor then proves that the pid was still ours. */
-	uint64_t mark = fully || mark_is_due(probe, cpu) ? read_mark(probe) : 0;
 	int r = probe->fd < 0 ? -ESRCH : read_resident(probe->fd, &resident);
 
 	if (r == -ESRCH) {
 		r = reopen(probe, &resident);
-		mark = r < 0 ? 0 : read_mark(probe);
+		fully = true;
 	}
 	if (r < 0)
 		return r;
+
+	uint64_t mark = fully || mark_is_due(probe, cpu) ? read_mark(probe) : 0;
+
 	if (mark) {
 		probe->cpu_at_peak = cpu;
 		probe->samples_since_peak = 0;

@@ -5,11 +5,10 @@
 #include <signal.h>
 #include <stdio.h>
 #include <sys/mount.h>
-#include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 
-#include "tests/kernel/fixtures.h"
+#include "tests/support/puppet.h"
 
 /* The kernel's page counts lag by some pages for each CPU. */
 #define ABOUT(bytes) ((bytes) / 10 * 9)
@@ -329,11 +328,10 @@ static void start_family(const char *last_pid)
 	char byte;
 
 	ck_assert_int_eq(pipe(ready), 0);
-	if (fork() == 0) {
+	if (child_start() == 0) {
 		if (last_pid)
 			file_write("/proc/sys/kernel/ns_last_pid", last_pid);
 		puppet_end_main_thread(puppet_start());
-		prctl(PR_SET_PDEATHSIG, SIGKILL);
 		ck_assert_int_eq(write(ready[1], "", 1), 1);
 		pause();
 	}

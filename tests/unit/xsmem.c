@@ -4,7 +4,7 @@
 #include <sys/stat.h>
 
 #include "proto/text.h"
-#include "tests/kernel/fixtures.h"
+#include "tests/support/puppet.h"
 
 #define PID 4242
 

@@ -1,4 +1,4 @@
-#include "tests/kernel/fixtures.h"
+#include "tests/support/puppet.h"
 
 #include <pthread.h>
 #include <signal.h>
@@ -74,13 +74,10 @@ struct puppet puppet_start(void)
 
 	ck_assert_int_eq(socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends), 0);
 
-	struct puppet puppet = { .pid = fork(), .fd = ends[0] };
+	struct puppet puppet = { .pid = child_start(), .fd = ends[0] };
 
-	ck_assert_int_ge(puppet.pid, 0);
 	if (puppet.pid == 0) {
 		close(ends[0]);
-		signal(SIGTERM, SIG_DFL); /* Check's handler would end the whole test */
-		prctl(PR_SET_PDEATHSIG, SIGKILL);
 		obey((void *)(intptr_t)ends[1]);
 	}
 	close(ends[1]);
@@ -162,4 +159,33 @@ char *xsmem_text(const char *rows)
 {
 	return format("task pid 4242 pool cnt 2\npool id(name): alloc_size real_size peak_size\n%ssummary: 1 2\n",
 	              rows);
+}
+
+struct puppet puppet_tracked(void)
+{
+	struct puppet puppet = puppet_start();
+
+	ask("track", "{'pid':%d}", puppet.pid);
+	return puppet;
+}
+
+json_t *figures_of(struct puppet puppet, const char *kind)
+{
+	return at(process_of(puppet.pid), format("memory/%s", kind));
+}
+
+json_t *await_state(struct puppet puppet, const char *kind, const char *state)
+{
+	json_t *memory;
+
+	WAIT_UNTIL(strcmp(string_at(memory = figures_of(puppet, kind), "state"), state) == 0);
+	return memory;
+}
+
+json_t *await_now(struct puppet puppet, const char *kind, int64_t bytes)
+{
+	json_t *memory;
+
+	WAIT_UNTIL(integer_at(memory = await_state(puppet, kind, "ok"), "now") == bytes);
+	return memory;
 }

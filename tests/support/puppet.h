@@ -3,7 +3,7 @@
 
 #include <sys/types.h>
 
-#include "tests/support/harness.h"
+#include "tests/support/worker.h"
 
 #define NOBODY 65534
 
@@ -34,3 +34,11 @@ char *driver_file(const char *driver, pid_t pid);
 
 /* The xsmem file of a current driver with these rows. */
 char *xsmem_text(const char *rows);
+
+/* A puppet that the daemon tracks. */
+struct puppet puppet_tracked(void);
+/* The `rss`, `xsmem` or `device` of its memory, in a dump. */
+json_t *figures_of(struct puppet puppet, const char *kind);
+/* These wait for what they are given, and return the memory that had it. */
+json_t *await_state(struct puppet puppet, const char *kind, const char *state);
+json_t *await_now(struct puppet puppet, const char *kind, int64_t bytes);
