@@ -4,6 +4,7 @@
 #include <utlist.h>
 
 #define TURN MILLISECOND
+#define WAITS_BEFORE_NAP 8
 
 struct lane {
 	uid_t uid;
@@ -60,11 +61,6 @@ void task_cancel(struct task *task)
 	task->queue = NULL;
 }
 
-bool scheduler_idle(const struct scheduler *scheduler)
-{
-	return !scheduler->ready && !scheduler->waiting;
-}
-
 static struct task *lane_next(struct lane *lane)
 {
 	bool prompt = lane->queues[lane->prompt_next] ? lane->prompt_next : !lane->prompt_next;
@@ -73,20 +69,37 @@ static struct task *lane_next(struct lane *lane)
 	return lane->queues[prompt];
 }
 
-static void task_run(struct task *task, uint64_t deadline)
+static void task_run(struct scheduler *scheduler, struct task *task, uint64_t deadline)
 {
 	task_cancel(task);
 
 	enum progress progress = task->run(task, deadline);
 
+	scheduler->waits = progress == PROGRESS_WAIT ? scheduler->waits : 0;
 	if (progress == PROGRESS_MORE)
 		task_wake(task, false);
 	else if (progress == PROGRESS_WAIT && !task->queue)
-		task_enqueue(task, &task->lane->scheduler->waiting);
+		task_enqueue(task, &scheduler->waiting);
 }
 
-void scheduler_turn(struct scheduler *scheduler)
+static void on_nap_over(evutil_socket_t fd, short what, void *context)
 {
+	(void)fd, (void)what, (void)context;
+}
+
+static void look_for_events(struct scheduler *scheduler, struct event_base *base)
+{
+	bool waiting = !scheduler->ready && scheduler->waiting;
+	bool nap = waiting && ++scheduler->waits > WAITS_BEFORE_NAP;
+
+	if (nap)
+		event_base_once(base, -1, EV_TIMEOUT, on_nap_over, NULL, &(struct timeval){ .tv_usec = 1000 });
+	event_base_loop(base, EVLOOP_ONCE | (scheduler->ready || (waiting && !nap) ? EVLOOP_NONBLOCK : 0));
+}
+
+void scheduler_turn(struct scheduler *scheduler, struct event_base *base)
+{
+	look_for_events(scheduler, base);
 	while (scheduler->waiting) {
 		struct task *task = scheduler->waiting;
 
@@ -100,7 +113,7 @@ void scheduler_turn(struct scheduler *scheduler)
 	if (!lane)
 		return;
 	for (struct task *task; (task = lane_next(lane));) {
-		task_run(task, deadline);
+		task_run(scheduler, task, deadline);
 		if (past(deadline))
 			break;
 	}

@@ -25,6 +25,7 @@ struct task {
 struct scheduler {
 	struct lane *lanes, *ready;
 	struct task *waiting;
+	unsigned waits; /* turns in a row in which tasks only waited */
 };
 
 #define LANE_OF_DAEMON ((uid_t)-1)
@@ -41,9 +42,17 @@ static inline bool past(uint64_t deadline)
 	return clock_ns(CLOCK_MONOTONIC) >= deadline;
 }
 
-bool scheduler_idle(const struct scheduler *scheduler);
-void scheduler_turn(struct scheduler *scheduler);
+/* Handles events, sleeping for one if there is no work, and then gives one user a turn. */
+void scheduler_turn(struct scheduler *scheduler, struct event_base *base);
 void scheduler_free(struct scheduler *scheduler);
+
+/* Defines a libevent callback `name` that passes its context to `handler`. */
+#define EVENT_HANDLER(name, handler) \
+	static void name(evutil_socket_t fd, short what, void *context) \
+	{ \
+		(void)fd, (void)what; \
+		handler(context); \
+	}
 
 /* Sets a timer to go off this long from now. */
 void timer_set(struct event *timer, uint64_t ns);

@@ -38,6 +38,7 @@ struct process {
 	struct app *app;
 	bool app_chosen; /* if not, the app follows the name */
 	bool tree;       /* its children are tracked */
+	bool tree_app;   /* under its app */
 	bool hidden;     /* only they are */
 
 	enum process_state state;

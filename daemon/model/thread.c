@@ -62,16 +62,18 @@ int thread_open_span(struct thread *thread, const char *name)
 
 bool thread_close_span(struct thread *thread, const char *name)
 {
-	bool named = thread->depth && thread->depth <= SPAN_DEPTH_MAX;
+	uint32_t depth = thread->depth;
 
-	if (!thread->depth || (named && strcmp(thread->open[thread->depth - 1], name) != 0)) {
-		thread->unbalanced++;
-		return false;
-	}
-	if (named)
-		free(thread->open[thread->depth - 1]);
-	thread->depth--;
-	return true;
+	while (depth && depth <= SPAN_DEPTH_MAX && strcmp(thread->open[depth - 1], name) != 0)
+		depth--;
+
+	bool balanced = depth && depth == thread->depth;
+
+	thread->unbalanced += !balanced;
+	for (; depth && thread->depth >= depth; thread->depth--)
+		if (thread->depth <= SPAN_DEPTH_MAX)
+			free(thread->open[thread->depth - 1]);
+	return balanced;
 }
 
 size_t thread_weight(const struct thread *thread)

@@ -31,7 +31,7 @@ void drop_threads(struct thread **threads);
 
 /* Returns 0 or -ENOMEM. */
 int thread_open_span(struct thread *thread, const char *name);
-/* False, and counted, if that is not the innermost open span. */
+/* Closes the span and all inside it. False, and counted, unless it was the innermost. */
 bool thread_close_span(struct thread *thread, const char *name);
 
 /* The memory that it holds. */

@@ -28,7 +28,7 @@ struct field {
 static const struct field process_fields[] = {
 	FIELD(process, pid),        FIELD(process, ppid),        FIELD(process, container_pid),
 	FIELD(process, boot),       FIELD(process, start_ticks), FIELD(process, app_chosen),
-	FIELD(process, tree),       FIELD(process, hidden),      FIELD(process, state),
+	FIELD(process, tree), FIELD(process, tree_app),      FIELD(process, hidden),      FIELD(process, state),
 	FIELD(process, started_at), FIELD(process, notable),     FIELD(process, stepped),
 	FIELD(process, step),       FIELD(process, growth.reported), { 0 },
 };

@@ -1,0 +1,212 @@
+/* Reads the values in a segment's known records. */
+#include <errno.h>
+
+#include "daemon/input/segment.h"
+#include "daemon/model/conclude.h"
+#include "daemon/model/finding.h"
+#include "proto/text.h"
+
+#define FINDINGS_AT_ONCE 64
+
+static void read_heritage(struct segment *segment, struct share *share)
+{
+	const struct series_record *record = segment_record(segment, share->offset, RECORD_SERIES, sizeof(*record));
+
+	if (!record)
+		return;
+	if (SHARED(record->flags) & SERIES_UNPAIRED)
+		share->tally.flags |= TALLY_UNPAIRED;
+	share->holding->inherited = SHARED(record->inherited);
+	share->holding->bequeathed = SHARED(record->bequeathed);
+}
+
+void segment_read_share(struct segment *segment, struct share *share)
+{
+	enum kind kind = share->tally.kind;
+	union cell value = { 0 };
+
+	if (segment->broken || !share->offset)
+		return;
+
+	int r = segment_read_series(&segment->map, share->offset, kind, &value);
+
+	/* The file may have grown between the scan and now, even twice. */
+	for (size_t mapped = 0; r == -ERANGE && mapped != segment->map.size;) {
+		mapped = segment->map.size;
+		cell_clear(kind, &value);
+		r = segment_remap(segment);
+		if (r == 0)
+			r = segment_read_series(&segment->map, share->offset, kind, &value);
+	}
+	if (r == 0 && kind == KIND_RESOURCE)
+		read_heritage(segment, share);
+	if (r == 0)
+		r = share_observe(share, value, segment->recent);
+	cell_clear(kind, &value);
+	if (r == -EDQUOT)
+		conclude_refused(share->source->app->user, share->source->process, 1);
+	else if (r < 0 && r != -ENOMEM)
+		segment_break(segment, "a series is garbled");
+}
+
+/* Its members join the finding's own, which they must not hide. */
+static json_t *finding_details(const struct finding_slot *slot)
+{
+	static const char *const own[] = { "id",      "revision", "kind", "at",   "resolved_at", "pid",
+		                           "process", "app",      "user", "name", "op",          "message" };
+	json_t *details = json_loadb(slot->details, strnlen(slot->details, sizeof(slot->details)), 0, NULL);
+
+	for (size_t i = 0; i < LENGTH(own); i++)
+		json_object_del(details, own[i]);
+	return details;
+}
+
+static void raise_slot(struct source *source, const struct finding_slot *slot)
+{
+	char kind[sizeof(slot->kind)], name[sizeof(slot->name)], op[sizeof(slot->op)], message[sizeof(slot->message)];
+
+	text_copy(kind, sizeof(kind), slot->kind, sizeof(slot->kind));
+	text_copy(name, sizeof(name), slot->name, sizeof(slot->name));
+	text_copy(op, sizeof(op), slot->op, sizeof(slot->op));
+	text_copy(message, sizeof(message), slot->message, sizeof(slot->message));
+	finding_raise((struct claim){
+	        .process = source->process,
+	        .app = source->app->name,
+	        .kind = kind,
+	        .name = name,
+	        .op = op,
+	        .message = message,
+	        .details = finding_details(slot),
+	        .at = least(slot->at, clock_ns(CLOCK_REALTIME)),
+	});
+}
+
+/* Slots are read with pread(), which does not fill the holes of a sparse file. */
+static void read_findings(struct segment *segment)
+{
+	const struct ring_record *record = segment_record(segment, segment->findings, RECORD_FINDINGS, sizeof(*record));
+	struct source *source = segment->source;
+	uint64_t written = record ? ring_written(&record->ring) : 0, lost = 0;
+
+	if (written <= source->findings_read)
+		return;
+
+	uint32_t slots = SHARED(record->ring.slots);
+	uint64_t first = greatest(source->findings_read, count_subtract(written, FINDINGS_AT_ONCE));
+	struct finding_slot slot;
+
+	if (!slots || (slots & (slots - 1)) || SHARED(record->ring.slot_size) != sizeof(slot)) {
+		segment_break(segment, "its ring of findings is garbled");
+		return;
+	}
+	for (uint64_t number = first; number < written; number++) {
+		size_t at = segment->findings + offsetof(struct ring_record, ring) +
+		            ring_offset(number, slots, sizeof(slot));
+
+		if (pread(segment->fd, &slot, sizeof(slot), (off_t)at) == sizeof(slot) &&
+		    number >= ring_oldest(ring_written(&record->ring), slots))
+			raise_slot(source, &slot);
+		else
+			lost++;
+	}
+	lost += first - source->findings_read;
+	source->findings_read = written;
+	process_touch(source->process);
+	if (lost)
+		conclude_dropped(source->app->user, source->process, LOSS_FINDINGS, lost,
+		                 "findings came faster than they were read");
+}
+
+void segment_read_news(struct segment *segment)
+{
+	const struct segment_header *header = segment_header(&segment->map);
+	struct source *source = segment->source;
+
+	if (segment->broken)
+		return;
+	if (SHARED(header->flags) & SEGMENT_STEPPED) {
+		source->process->stepped = true;
+		source->process->step = SHARED(header->step);
+	}
+
+	uint64_t lost = SHARED(header->lost);
+
+	if (lost > source->updates_lost) {
+		conclude_dropped(source->app->user, source->process, LOSS_UPDATES, lost - source->updates_lost,
+		                 "its segment had no room for an update or a series");
+		source->updates_lost = lost;
+		process_touch(source->process);
+	}
+	if (segment->findings)
+		read_findings(segment);
+}
+
+void segment_read_heartbeat(struct heartbeat *heartbeat, uint64_t now)
+{
+	struct segment *segment = heartbeat->source->segment;
+	const struct heartbeat_record *record =
+	        segment_record(segment, heartbeat->offset, RECORD_HEARTBEAT, sizeof(*record));
+
+	if (!record)
+		return;
+
+	uint64_t pulse = __atomic_load_n(&record->pulse, __ATOMIC_ACQUIRE), timeout = SHARED(record->timeout);
+	uint32_t offset = SHARED(record->thread);
+
+	heartbeat->timeout = timeout ? timeout : HEARTBEAT_TIMEOUT_DEFAULT;
+	if (pulse != heartbeat->pulse)
+		heartbeat_hear(heartbeat, pulse & HEARTBEAT_IDLE, now);
+	heartbeat->pulse = pulse;
+
+	/* A thread whose record is newer than the last scan is named next time. */
+	const struct thread_record *thread =
+	        offset && offset < segment->scanned ? segment_record(segment, offset, RECORD_THREAD, sizeof(*thread)) : NULL;
+
+	if (thread)
+		heartbeat->tid = SHARED(thread->tid);
+}
+
+static const char *span_name(struct segment *segment, uint32_t number, char name[NAME_BYTES_MAX + 1])
+{
+	uint32_t offset = number < segment->span_names.count ? segment->span_names.items[number] : 0;
+	const struct span_name_record *record =
+	        offset ? segment_record(segment, offset, RECORD_SPAN_NAME, sizeof(*record)) : NULL;
+	size_t size = record ? least(SHARED(record->name_size), NAME_BYTES_MAX) : 0;
+	char copy[NAME_BYTES_MAX];
+
+	if (!size || !segment_at(&segment->map, offset, sizeof(*record) + size))
+		return "?";
+	memcpy(copy, record->name, size);
+	text_copy(name, NAME_BYTES_MAX + 1, copy, size);
+	return name;
+}
+
+static void read_thread(struct segment *segment, const struct thread_record *shared, struct thread **snapshot)
+{
+	struct thread_record record;
+	char name[NAME_BYTES_MAX + 1];
+
+	memcpy(&record, shared, sizeof(record));
+
+	struct thread *thread = record.tid > 0 ? thread_get(snapshot, record.tid) : NULL;
+
+	if (!thread)
+		return;
+	text_copy(thread->name, sizeof(thread->name), record.name, sizeof(record.name));
+	thread->unbalanced += record.unbalanced;
+	for (size_t i = 0; i < least(record.depth, SPAN_DEPTH_MAX); i++)
+		(void)thread_open_span(thread, span_name(segment, record.open[i], name));
+	if (thread->depth >= SPAN_DEPTH_MAX)
+		thread->depth = (uint32_t)greatest(thread->depth, record.depth);
+}
+
+void segment_read_threads(struct segment *segment, struct thread **snapshot)
+{
+	for (size_t i = 0; i < segment->threads.count && !segment->broken; i++) {
+		const struct thread_record *record =
+		        segment_record(segment, segment->threads.items[i], RECORD_THREAD, sizeof(*record));
+
+		if (record)
+			read_thread(segment, record, snapshot);
+	}
+}

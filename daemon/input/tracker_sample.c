@@ -1,0 +1,108 @@
+/* One sample of a process's memory, and the chores that go with some samples. */
+#include <errno.h>
+
+#include "daemon/input/sampler.h"
+#include "daemon/input/tracker.h"
+#include "daemon/input/xsmem.h"
+#include "daemon/model/conclude.h"
+
+#define EARLY_SAMPLES 4 /* a process that was seen between fork and exec has its own name by then */
+#define NAMING_INTERVAL SECOND
+#define CHECKPOINT_INTERVAL (10 * SECOND)
+#define IDLE_CHECKPOINT_INTERVAL (60 * SECOND)
+
+static void sample_rss(struct tracker *tracker, uint64_t now)
+{
+	struct process *process = tracker->process;
+	struct level *level = &process->memory.levels[LEVEL_RSS];
+	uint64_t cpu = tracker->rss.cpu_at_peak;
+	struct rss_sample sample;
+	int r = rss_probe_sample(&tracker->rss, &sample);
+
+	if (r == 0) {
+		tracker->active |= cpu != tracker->rss.cpu_at_peak || sample.now != level->figures.now;
+		memory_sample(&process->memory, LEVEL_RSS, sample.now, sample.peak, now);
+		conclude_rss_growth(process, tracker->manager->options.sample_interval);
+	} else if (r != -ESRCH) {
+		level->state = r == -EACCES ? LEVEL_DENIED : LEVEL_UNREADABLE;
+	}
+}
+
+void tracker_read_peak(struct tracker *tracker)
+{
+	struct figures *figures = &tracker->process->memory.levels[LEVEL_RSS].figures;
+	struct rss_sample sample;
+
+	if (!tracker->exited && rss_probe_sample_fully(&tracker->rss, &sample) == 0)
+		figures->peak = greatest(figures->peak, sample.peak);
+}
+
+static void sample_xsmem(struct tracker *tracker, uint64_t now)
+{
+	AUTO(xsmem_summary_clear) struct xsmem_summary summary = { 0 };
+	struct process *process = tracker->process;
+	struct level *level = &process->memory.levels[LEVEL_XSMEM];
+	int r = tracker->manager->sampler->xsmem
+	                ? xsmem_read(tracker->manager->options.driver_root, process->pid, &summary)
+	                : -ENOENT;
+
+	if (r < 0) {
+		level->state = r == -ENOENT ? LEVEL_ABSENT : r == -EACCES ? LEVEL_DENIED : LEVEL_UNREADABLE;
+		return;
+	}
+	for (size_t i = 0; i < summary.count; i++)
+		level_tell(level, process->entry.user, summary.groups[i].name, 0, summary.groups[i].now,
+		           summary.groups[i].peak);
+	level_told_all(level, 0);
+	memory_sample(&process->memory, LEVEL_XSMEM, summary.now, summary.peak, now);
+}
+
+bool tracker_identify(struct tracker *tracker, struct procfs_identity *ret_identity)
+{
+	struct process *process = tracker->process;
+
+	if (tracker->pidfd < 0 || procfs_identity(process->pid, ret_identity) < 0 ||
+	    ret_identity->start_ticks != process->start_ticks)
+		return false;
+	memcpy(process->name, ret_identity->name, sizeof(process->name));
+	if (!process->app_chosen && process->name[0])
+		(void)process_set_app(process, process->name);
+	return true;
+}
+
+static void checkpoint(struct tracker *tracker, uint64_t now)
+{
+	struct process *process = tracker->process;
+	char *cgroup;
+
+	if (tracker->samples > 1)
+		oom_watch_update(&tracker->oom, process->pid);
+	if (tracker->samples > 1 && tracker->active && procfs_cgroup(process->pid, &cgroup) == 0) {
+		free(process->cgroup);
+		process->cgroup = cgroup;
+	}
+	process_touch(process);
+	/* Spread out, so that processes that started together are not all stored together. */
+	tracker->checkpoint_at = now - process->entry.id * 7919 * MILLISECOND % (CHECKPOINT_INTERVAL / 2);
+	tracker->active = false;
+}
+
+void tracker_sample(struct tracker *tracker)
+{
+	uint64_t now = clock_ns(CLOCK_BOOTTIME);
+	struct procfs_identity identity;
+
+	tracker->samples++;
+	sample_rss(tracker, now);
+	sample_xsmem(tracker, now);
+	if (tracker->device_origins)
+		devices_check_age(tracker, now);
+	if (tracker->active && tracker->samples > 1 &&
+	    (tracker->samples <= EARLY_SAMPLES || now - tracker->named_at >= NAMING_INTERVAL)) {
+		tracker->named_at = now;
+		tracker_identify(tracker, &identity);
+	}
+	if (tracker->samples == 1 || tracker->samples == EARLY_SAMPLES ||
+	    now - tracker->checkpoint_at >= (tracker->active ? CHECKPOINT_INTERVAL : IDLE_CHECKPOINT_INTERVAL))
+		checkpoint(tracker, now);
+}
