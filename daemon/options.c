@@ -14,22 +14,22 @@
 #define SYSTEM_STATE_DIR "/var/lib/statd"
 
 static const char help[] = "Usage: statd [OPTION]...\n"
-                           "Keep the counters, memory figures and findings of this host's processes.\n"
-                           "statd stays in the foreground. Ask it with statctl.\n"
-                           "\n"
-                           "  --socket PATH           where to listen ($STATD_SOCKET, or " SYSTEM_SOCKET ")\n"
-                           "  --state-dir DIR         where to keep the store (" SYSTEM_STATE_DIR ")\n"
-                           "  --no-store              keep nothing on disk\n"
-                           "  --sample-interval TIME  how often to sample memory (1s)\n"
-                           "  --period TIME           what increases and rates are taken over (10s)\n"
-                           "  --summary-interval TIME how often to log a summary of each app (5m; 0 for never)\n"
-                           "  --driver-root DIR       where the drivers' files are (/proc)\n"
-                           "  --limit NAME=N          set a limit for each user: series, processes, connections,\n"
-                           "                          segments, watches, memory or buffers; sizes take K, M and G\n"
-                           "  --quiet                 log errors only\n"
-                           "  --help, --version\n"
-                           "\n"
-                           "For an ordinary user, the defaults lie in $XDG_RUNTIME_DIR and $XDG_STATE_HOME.\n";
+			   "Keep the counters, memory figures and findings of this host's processes.\n"
+			   "statd stays in the foreground. Ask it with statctl.\n"
+			   "\n"
+			   "  --socket PATH           where to listen ($STATD_SOCKET, or " SYSTEM_SOCKET ")\n"
+			   "  --state-dir DIR         where to keep the store (" SYSTEM_STATE_DIR ")\n"
+			   "  --no-store              keep nothing on disk\n"
+			   "  --sample-interval TIME  how often to sample memory (1s)\n"
+			   "  --period TIME           what increases and rates are taken over (10s)\n"
+			   "  --summary-interval TIME how often to log a summary of each app (5m; 0 for never)\n"
+			   "  --driver-root DIR       where the drivers' files are (/proc)\n"
+			   "  --limit NAME=N          set a limit for each user: series, processes, connections,\n"
+			   "                          segments, watches, memory or buffers; sizes take K, M and G\n"
+			   "  --quiet                 log errors only\n"
+			   "  --help, --version\n"
+			   "\n"
+			   "For an ordinary user, the defaults lie in $XDG_RUNTIME_DIR and $XDG_STATE_HOME.\n";
 
 static const struct option known[] = {
 	{ "socket", required_argument, NULL, 's' },

@@ -47,11 +47,11 @@ void scheduler_turn(struct scheduler *scheduler, struct event_base *base);
 void scheduler_free(struct scheduler *scheduler);
 
 /* Defines a libevent callback `name` that passes its context to `handler`. */
-#define EVENT_HANDLER(name, handler) \
+#define EVENT_HANDLER(name, handler)                                    \
 	static void name(evutil_socket_t fd, short what, void *context) \
-	{ \
-		(void)fd, (void)what; \
-		handler(context); \
+	{                                                               \
+		(void)fd, (void)what;                                   \
+		handler(context);                                       \
 	}
 
 /* Sets a timer to go off this long from now. */

@@ -19,7 +19,8 @@
 
 /* Sent with the segment's descriptor. The daemon answers with a line once the segment is safe with it, or hangs up.
  * From then on, a line in either direction only means "look at the segment". */
-#define SEGMENT_HELLO "{\"jsonrpc\":\"2.0\",\"id\":0,\"method\":\"hello\",\"params\":{\"version\":1,\"segment\":true}}\n"
+#define SEGMENT_HELLO \
+	"{\"jsonrpc\":\"2.0\",\"id\":0,\"method\":\"hello\",\"params\":{\"version\":1,\"segment\":true}}\n"
 #define SEGMENT_DOORBELL "{\"jsonrpc\":\"2.0\",\"method\":\"doorbell\"}\n"
 
 enum segment_flag {
@@ -108,7 +109,7 @@ struct octave_record {
 
 struct thread_record {
 	struct record record;
-	int32_t tid; /* as the process sees it; 0 while no thread has this record */
+	int32_t tid;         /* as the process sees it; 0 while no thread has this record */
 	uint32_t unbalanced; /* span ends that matched no begin */
 	char name[16];
 	uint32_t depth;                /* may exceed SPAN_DEPTH_MAX */

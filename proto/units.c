@@ -42,7 +42,8 @@ int duration_parse(const char *text, uint64_t *ret_ns)
 		char *end;
 		long double number = strtold(text, &end);
 
-		if (end == text || !strchr("+.0123456789", *text) || strspn(text, "+-.0123456789eE") < (size_t)(end - text))
+		if (end == text || !strchr("+.0123456789", *text) ||
+		    strspn(text, "+-.0123456789eE") < (size_t)(end - text))
 			return -EINVAL;
 		text = end + strspn(end, BLANKS);
 

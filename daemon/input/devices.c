@@ -19,7 +19,7 @@ void devices_told(struct tracker *tracker, unsigned origin, enum level_state sta
 			level->state = state;
 		return;
 	}
-	for (const struct group *group = level->groups; group; group = group->next) {
+	for (const struct memory_group *group = level->groups; group; group = group->next) {
 		sum = count_add(sum, group->figures.now);
 		peak = greatest(peak, group->figures.peak);
 	}

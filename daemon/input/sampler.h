@@ -12,11 +12,10 @@ struct catch_up {
 
 struct sampler {
 	struct manager *manager;
-	struct tracker *buckets[1024]; /* by pid */
+	struct tracker *buckets[1024];  /* by pid */
 	struct procfs_scanner *scanner; /* while a tree is tracked */
 	bool xsmem;                     /* the driver is there */
 	struct device_feed feeds[DEVICE_ORIGINS];
-	pid_t devices_pid;
 
 	struct event *tick, *period, *summary;
 	uint64_t tick_at;            /* of the next; CLOCK_MONOTONIC, like the two below */

@@ -70,14 +70,14 @@ static void raise_slot(struct source *source, const struct finding_slot *slot)
 	text_copy(op, sizeof(op), slot->op, sizeof(slot->op));
 	text_copy(message, sizeof(message), slot->message, sizeof(slot->message));
 	finding_raise((struct claim){
-	        .process = source->process,
-	        .app = source->app->name,
-	        .kind = kind,
-	        .name = name,
-	        .op = op,
-	        .message = message,
-	        .details = finding_details(slot),
-	        .at = least(slot->at, clock_ns(CLOCK_REALTIME)),
+		.process = source->process,
+		.app = source->app->name,
+		.kind = kind,
+		.name = name,
+		.op = op,
+		.message = message,
+		.details = finding_details(slot),
+		.at = least(slot->at, clock_ns(CLOCK_REALTIME)),
 	});
 }
 
@@ -145,7 +145,7 @@ void segment_read_heartbeat(struct heartbeat *heartbeat, uint64_t now)
 {
 	struct segment *segment = heartbeat->source->segment;
 	const struct heartbeat_record *record =
-	        segment_record(segment, heartbeat->offset, RECORD_HEARTBEAT, sizeof(*record));
+		segment_record(segment, heartbeat->offset, RECORD_HEARTBEAT, sizeof(*record));
 
 	if (!record)
 		return;
@@ -159,8 +159,9 @@ void segment_read_heartbeat(struct heartbeat *heartbeat, uint64_t now)
 	heartbeat->pulse = pulse;
 
 	/* A thread whose record is newer than the last scan is named next time. */
-	const struct thread_record *thread =
-	        offset && offset < segment->scanned ? segment_record(segment, offset, RECORD_THREAD, sizeof(*thread)) : NULL;
+	const struct thread_record *thread = offset && offset < segment->scanned
+	                                             ? segment_record(segment, offset, RECORD_THREAD, sizeof(*thread))
+	                                             : NULL;
 
 	if (thread)
 		heartbeat->tid = SHARED(thread->tid);
@@ -170,7 +171,7 @@ static const char *span_name(struct segment *segment, uint32_t number, char name
 {
 	uint32_t offset = number < segment->span_names.count ? segment->span_names.items[number] : 0;
 	const struct span_name_record *record =
-	        offset ? segment_record(segment, offset, RECORD_SPAN_NAME, sizeof(*record)) : NULL;
+		offset ? segment_record(segment, offset, RECORD_SPAN_NAME, sizeof(*record)) : NULL;
 	size_t size = record ? least(SHARED(record->name_size), NAME_BYTES_MAX) : 0;
 	char copy[NAME_BYTES_MAX];
 
@@ -204,7 +205,7 @@ void segment_read_threads(struct segment *segment, struct thread **snapshot)
 {
 	for (size_t i = 0; i < segment->threads.count && !segment->broken; i++) {
 		const struct thread_record *record =
-		        segment_record(segment, segment->threads.items[i], RECORD_THREAD, sizeof(*record));
+			segment_record(segment, segment->threads.items[i], RECORD_THREAD, sizeof(*record));
 
 		if (record)
 			read_thread(segment, record, snapshot);

@@ -140,7 +140,8 @@ bool segment_scan(struct segment *segment, uint64_t deadline)
 		r = scan_record(segment, used);
 		refused += r == -EDQUOT;
 		if (r == -E2BIG)
-			conclude_dropped(source->app->user, source->process, LOSS_UPDATES, 1, "it has too many heartbeats");
+			conclude_dropped(source->app->user, source->process, LOSS_UPDATES, 1,
+			                 "it has too many heartbeats");
 		in_time = count % 64 || !past(deadline);
 	}
 	if (refused)

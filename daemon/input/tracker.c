@@ -78,7 +78,7 @@ static void tracker_alarmed(struct tracker *tracker)
 	tracker_poke(tracker, WANT_LOOK);
 }
 
-void tracker_exited(struct tracker *tracker)
+static void tracker_exited(struct tracker *tracker)
 {
 	if (!tracker->exited) {
 		tracker->exited = true;
@@ -86,6 +86,13 @@ void tracker_exited(struct tracker *tracker)
 		tracker->wants = WANT_LOOK | WANT_SERIES;
 	}
 	task_wake(&tracker->task, false);
+}
+
+bool tracker_poll_exit(struct tracker *tracker)
+{
+	if (pidfd_exited(tracker->pidfd))
+		tracker_exited(tracker);
+	return tracker->exited;
 }
 
 EVENT_HANDLER(on_alarm, tracker_alarmed)
@@ -103,7 +110,8 @@ static enum progress tracker_run(struct task *task, uint64_t deadline)
 	                                       (struct reach){ .uid = process->entry.user->uid }))
 		return PROGRESS_WAIT;
 
-	enum progress progress = tracker->wants || tracker->pass.wants ? tracker_pass(tracker, deadline) : PROGRESS_DONE;
+	enum progress progress =
+		tracker->wants || tracker->pass.wants ? tracker_pass(tracker, deadline) : PROGRESS_DONE;
 
 	if (progress != PROGRESS_DONE || tracker->wants)
 		return progress == PROGRESS_WAIT ? PROGRESS_WAIT : PROGRESS_MORE;
@@ -193,7 +201,7 @@ static void process_describe(struct process *process, const struct candidate *ca
 	process->start_ticks = identity->start_ticks;
 	memcpy(process->name, identity->name, sizeof(process->name));
 	process->started_at =
-	        identity->start_ticks ? wall - count_subtract(now, procfs_ticks_to_ns(identity->start_ticks)) : wall;
+		identity->start_ticks ? wall - count_subtract(now, procfs_ticks_to_ns(identity->start_ticks)) : wall;
 	if (identity->start_ticks)
 		procfs_cgroup(process->pid, &process->cgroup);
 	history->interval = sampler->manager->options.sample_interval;
@@ -244,7 +252,7 @@ int tracker_restore(struct manager *manager, struct process *process, int pidfd)
 	if (r < 0)
 		return r;
 	process->tracker->kept = pidfd >= 0;
-	for (const struct group *group = process->memory.levels[LEVEL_DEVICE].groups; group; group = group->next)
+	for (const struct memory_group *group = process->memory.levels[LEVEL_DEVICE].groups; group; group = group->next)
 		process->tracker->device_origins |= 1U << (group->origin % DEVICE_ORIGINS);
 	/* Nobody listened to its beats while the daemon was away. Those in a segment were counted all the same. */
 	for (struct heartbeat *heartbeat = process->heartbeats; heartbeat; heartbeat = heartbeat->hh.next)

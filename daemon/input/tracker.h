@@ -36,6 +36,7 @@ struct tracker {
 	uint64_t samples, named_at, checkpoint_at;
 	bool active;             /* it has run since the last checkpoint */
 	unsigned device_origins; /* a bit for each driver that lists it */
+	uint64_t devices_ticket; /* of the last update that did */
 
 	unsigned wants;
 	struct pass pass;
@@ -80,7 +81,8 @@ void tracker_alarm(struct tracker *tracker, uint64_t at);
 bool tracker_has_segments(const struct tracker *tracker);
 /* Whether it runs on with a segment that the daemon knew before it restarted, and does not have back yet. */
 bool tracker_lacks_segment(const struct tracker *tracker);
-void tracker_exited(struct tracker *tracker);
+/* Whether it has exited, without waiting to hear so from the loop. If it has, it is woken. */
+bool tracker_poll_exit(struct tracker *tracker);
 
 /* tracker_pass.c */
 enum progress tracker_pass(struct tracker *tracker, uint64_t deadline);

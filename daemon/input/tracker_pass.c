@@ -42,7 +42,8 @@ static bool read_source(struct tracker *tracker, struct source *source, uint64_t
 	while (pass->share < count) {
 		size_t i = pass->share++;
 
-		read_share(tracker, source, i < resources ? source->resources.items[i] : source->others.items[i - resources]);
+		read_share(tracker, source,
+		           i < resources ? source->resources.items[i] : source->others.items[i - resources]);
 		if (pass->share % 16 == 0 && past(deadline))
 			return false;
 	}
@@ -89,7 +90,8 @@ static uint64_t stall_time(const struct tracker *tracker, struct heartbeat *hear
 	if (source && (!source->segment || !heartbeat->offset || source->segment->broken))
 		return UINT64_MAX;
 	/* Whatever paused the daemon may have paused the process too. */
-	return greatest(heartbeat_deadline(heartbeat), sampler->resumed_at + least(sampler->paused, heartbeat->timeout));
+	return greatest(heartbeat_deadline(heartbeat),
+	                sampler->resumed_at + least(sampler->paused, heartbeat->timeout));
 }
 
 /* False if it must first wait for beats that may lie in a socket. */

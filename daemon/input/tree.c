@@ -24,9 +24,8 @@ static void adopt(void *context, pid_t pid, pid_t ppid)
 	const struct tracker *parent = tree_member(sampler, ppid);
 	AUTO(drop_candidate) struct candidate candidate = { .pid = pid, .pidfd = -1 };
 
-	if (!parent || pid == getpid() || pid == sampler->devices_pid || tree_member(sampler, pid) ||
-	    candidate_identify(&candidate, UINT64_MAX) < 0 || !candidate.identity.start_ticks ||
-	    candidate.identity.zombie)
+	if (!parent || pid == getpid() || tree_member(sampler, pid) || candidate_identify(&candidate, UINT64_MAX) < 0 ||
+	    !candidate.identity.start_ticks || candidate.identity.zombie)
 		return;
 
 	const struct process *above = parent->process;
@@ -93,7 +92,8 @@ void tree_untrack(struct tracker *root)
 	for (size_t i = 0; i < processes->count; i++) {
 		struct process *process = processes->items[i];
 
-		if (process->tree && process->state == PROCESS_RUNNING && descends_from(sampler, process, root->process))
+		if (process->tree && process->state == PROCESS_RUNNING &&
+		    descends_from(sampler, process, root->process))
 			(void)list_append(&members, process);
 	}
 	for (size_t i = 0; i < members.count; i++) {

@@ -9,7 +9,7 @@
 #include "proto/text.h"
 #include "proto/units.h"
 
-#define LEAKS_MAX 64                       /* findings for one source; its report lists more */
+#define LEAKS_MAX 64                        /* findings for one source; its report lists more */
 #define DROPPED_GATHERED (10 * 60 * SECOND) /* how long one finding takes further losses */
 #define SERIES_TEXT_SIZE 400
 
@@ -27,7 +27,7 @@ PRINTF(2) static void say(struct sentence *sentence, const char *format, ...)
 	vsnprintf(more, sizeof(more), format, arguments);
 	va_end(arguments);
 	sentence->size +=
-	        text_copy(sentence->text + sentence->size, sizeof(sentence->text) - sentence->size, more, SIZE_MAX);
+		text_copy(sentence->text + sentence->size, sizeof(sentence->text) - sentence->size, more, SIZE_MAX);
 }
 
 static void say_who(struct sentence *sentence, const struct app *app, const struct process *process)
@@ -62,13 +62,13 @@ static void raise_about(struct part part, const char *kind, const struct sentenc
 {
 	json_object_set_new(details, "labels", labels_object(series_key(part.series)));
 	finding_raise((struct claim){
-	        .user = series_app(part.series)->user,
-	        .process = part.share ? part.share->source->process : NULL,
-	        .kind = kind,
-	        .app = series_app(part.series)->name,
-	        .name = part.series->key,
-	        .message = sentence->text,
-	        .details = details,
+		.user = series_app(part.series)->user,
+		.process = part.share ? part.share->source->process : NULL,
+		.kind = kind,
+		.app = series_app(part.series)->name,
+		.name = part.series->key,
+		.message = sentence->text,
+		.details = details,
 	});
 }
 
@@ -112,8 +112,9 @@ void conclude_rss_growth(struct process *process, uint64_t interval)
 	char from[UNITS_TEXT_SIZE], to[UNITS_TEXT_SIZE], over[UNITS_TEXT_SIZE];
 
 	say_who(&sentence, process->app, process);
-	say(&sentence, " keeps growing: the floor of its RSS rose from %s to %s in %s.", bytes_format(from, verdict.from),
-	    bytes_format(to, verdict.to), duration_format(over, verdict.samples * interval));
+	say(&sentence, " keeps growing: the floor of its RSS rose from %s to %s in %s.",
+	    bytes_format(from, verdict.from), bytes_format(to, verdict.to),
+	    duration_format(over, verdict.samples * interval));
 	finding_raise((struct claim){ .process = process,
 	                              .kind = "growth",
 	                              .name = "rss",
@@ -159,11 +160,11 @@ void conclude_stall(struct heartbeat *heartbeat, struct thread *threads)
 	say(&sentence, "%s.", thread && thread->state == 'T' ? "; it is stopped by a signal" : "");
 
 	const struct finding *finding = finding_raise((struct claim){
-	        .process = process,
-	        .kind = "stall",
-	        .name = heartbeat->name,
-	        .message = sentence.text,
-	        .details = json_pack("{so?sIso}", "tid", heartbeat->tid ? json_integer(heartbeat->tid) : NULL,
+		.process = process,
+		.kind = "stall",
+		.name = heartbeat->name,
+		.message = sentence.text,
+		.details = json_pack("{so?sIso}", "tid", heartbeat->tid ? json_integer(heartbeat->tid) : NULL,
 	                             "timeout_ns", (json_int_t)heartbeat->timeout, "open_spans", spans),
 	});
 
@@ -241,10 +242,10 @@ void conclude_signaled(struct process *process, struct thread *threads)
 	if (rss->samples)
 		say(&sentence, " Its last RSS was %s.", bytes_format(bytes, rss->now));
 	finding_raise((struct claim){
-	        .process = process,
-	        .kind = "signaled",
-	        .message = sentence.text,
-	        .details = json_pack("{sissso?so?so}", "signal", process->status, "signal_name", name, "oom",
+		.process = process,
+		.kind = "signaled",
+		.message = sentence.text,
+		.details = json_pack("{sissso?so?so}", "signal", process->status, "signal_name", name, "oom",
 	                             process->oom < 0 ? NULL : json_boolean(process->oom), "rss",
 	                             rss->samples ? json_integer((json_int_t)rss->now) : NULL, "open_spans", spans),
 	});

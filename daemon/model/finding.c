@@ -12,7 +12,7 @@ static void make_room(struct user *user, const char *kind)
 	struct finding *finding, *oldest = NULL;
 	size_t count = 0;
 
-	DL_FOREACH (user->findings, finding)
+	DL_FOREACH(user->findings, finding)
 		if (strcmp(finding->texts[FINDING_KIND], kind) == 0 && count++ == 0)
 			oldest = finding;
 	finding_remove(count >= FINDINGS_MAX / 4 ? oldest : user->findings);

@@ -57,22 +57,22 @@ void memory_sample(struct memory *memory, enum level_kind kind, uint64_t bytes, 
 
 static size_t group_size(const char *name)
 {
-	return sizeof(struct group) + strlen(name) + 1;
+	return sizeof(struct memory_group) + strlen(name) + 1;
 }
 
 void memory_free(struct memory *memory, struct user *user)
 {
 	for (size_t kind = 0; kind < LEVELS; kind++) {
-		struct group *group, *next;
+		struct memory_group *group, *next;
 
-		LL_FOREACH_SAFE (memory->levels[kind].groups, group, next)
+		LL_FOREACH_SAFE(memory->levels[kind].groups, group, next)
 			user_free(user, group, group_size(group->name));
 	}
 }
 
-struct group *level_group(struct level *level, struct user *user, const char *name, unsigned origin)
+struct memory_group *level_group(struct level *level, struct user *user, const char *name, unsigned origin)
 {
-	struct group **link = &level->groups;
+	struct memory_group **link = &level->groups;
 
 	for (size_t count = 0; *link; link = &(*link)->next)
 		if (strcmp((*link)->name, name) == 0)
@@ -89,7 +89,7 @@ struct group *level_group(struct level *level, struct user *user, const char *na
 void level_tell(struct level *level, struct user *user, const char *name, unsigned origin, uint64_t bytes,
                 uint64_t peak)
 {
-	struct group *group = level_group(level, user, name, origin);
+	struct memory_group *group = level_group(level, user, name, origin);
 
 	if (!group)
 		return;
@@ -99,7 +99,7 @@ void level_tell(struct level *level, struct user *user, const char *name, unsign
 
 void level_told_all(struct level *level, unsigned origin)
 {
-	for (struct group *group = level->groups; group; group = group->next) {
+	for (struct memory_group *group = level->groups; group; group = group->next) {
 		if (group->origin == origin && !group->told)
 			group->figures.now = 0;
 		group->told = false;

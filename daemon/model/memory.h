@@ -29,8 +29,8 @@ struct figures {
 #define GROUPS_MAX 256 /* in one level; further ones count in its sum alone */
 
 /* An xsmem group, or a device. */
-struct group {
-	struct group *next;
+struct memory_group {
+	struct memory_group *next;
 	struct figures figures;
 	unsigned origin; /* which driver tells of it */
 	bool told;
@@ -40,7 +40,7 @@ struct group {
 struct level {
 	enum level_state state;
 	struct figures figures;
-	struct group *groups;
+	struct memory_group *groups;
 	uint64_t sampled_at; /* CLOCK_BOOTTIME */
 };
 
@@ -66,7 +66,7 @@ void memory_sample(struct memory *memory, enum level_kind kind, uint64_t bytes, 
 void memory_free(struct memory *memory, struct user *user);
 
 /* Finds or makes a group. NULL if there is no room. */
-struct group *level_group(struct level *level, struct user *user, const char *name, unsigned origin);
+struct memory_group *level_group(struct level *level, struct user *user, const char *name, unsigned origin);
 /* A driver tells of its groups one by one. Afterwards, those that it left out hold nothing. */
 void level_tell(struct level *level, struct user *user, const char *name, unsigned origin, uint64_t bytes,
                 uint64_t peak);

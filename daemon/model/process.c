@@ -61,7 +61,7 @@ void process_retire_source(struct source *source)
 	struct heartbeat *heartbeat, *next;
 
 	source->retired = true;
-	HASH_ITER (hh, source->process->heartbeats, heartbeat, next)
+	HASH_ITER(hh, source->process->heartbeats, heartbeat, next)
 		if (heartbeat->source == source)
 			heartbeat_free(heartbeat);
 	process_touch(source->process);
@@ -105,9 +105,9 @@ void process_free(struct process *process)
 	struct heartbeat *heartbeat, *next_heartbeat;
 	struct source *source, *next;
 
-	LL_FOREACH_SAFE (process->sources, source, next)
+	LL_FOREACH_SAFE(process->sources, source, next)
 		source_free(source);
-	HASH_ITER (hh, process->heartbeats, heartbeat, next_heartbeat)
+	HASH_ITER(hh, process->heartbeats, heartbeat, next_heartbeat)
 		heartbeat_free(heartbeat);
 	for (const struct thread *thread = process->threads; thread; thread = thread->hh.next)
 		user_give(user, LIMIT_MEMORY, thread_weight(thread));

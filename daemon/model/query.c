@@ -42,7 +42,8 @@ int row_merge(struct row *row, struct part part)
 		return 0;
 	row->key = series_key(part.series);
 	row->kind = tally->kind;
-	row->app = !row->parts || (row->app && (row->app == app->name || !strcmp(row->app, app->name))) ? app->name : NULL;
+	row->app =
+		!row->parts || (row->app && (row->app == app->name || !strcmp(row->app, app->name))) ? app->name : NULL;
 	row->user = !row->parts || row->user == app->user ? app->user : NULL;
 	row->unpaired |= (tally->flags & TALLY_UNPAIRED) != 0;
 	tally_turn(tally, app->user->model->period.number);
@@ -150,7 +151,7 @@ static int group_by_process(struct grouper *grouper, struct series *series)
 	/* A process that called exec has a share for each of its programs. */
 	if (!grouper->filter->process)
 		DL_SORT(series->more->shares, share_compare);
-	DL_FOREACH (series->more->shares, share) {
+	DL_FOREACH(series->more->shares, share) {
 		const struct process *process = share->source->process;
 
 		if (r < 0 || process->state != PROCESS_RUNNING ||

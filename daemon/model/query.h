@@ -55,7 +55,8 @@ struct cursor {
 	char app[NAME_BYTES_MAX + 1], key[KEY_BYTES_MAX];
 };
 
-/* Each goes on over about `most` series and shares, and sets `done` after the last. They return 0, or the first failure. */
+/* Each goes on over about `most` series and shares, and sets `done` after the last. They return 0, or the first
+ * failure. */
 
 /* The visitor may change figures, but must not add or free series. */
 int cursor_series(struct cursor *cursor, struct model *model, const struct filter *filter, size_t most,

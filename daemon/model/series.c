@@ -165,13 +165,9 @@ int series_widen(struct series *series)
 	return r;
 }
 
-int series_pin(struct series *series)
+void series_pin(struct series *series)
 {
-	int r = series_widen(series);
-
-	if (r == 0)
-		series->more->pins++;
-	return r;
+	series->more->pins++;
 }
 
 void series_unpin(struct series *series)

@@ -93,7 +93,7 @@ void part_release(struct part part);
 
 /* Gives a series a `since` cell, and lets it be pinned. */
 int series_widen(struct series *series);
-int series_pin(struct series *series);
+void series_pin(struct series *series);
 void series_unpin(struct series *series);
 
 /* Makes room for `more` in the tally, within its user's memory. */

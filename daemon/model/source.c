@@ -20,7 +20,7 @@ int source_get(struct process *process, const char *app, uint64_t segment_id, st
 	struct source *source;
 	size_t count = 0;
 
-	LL_FOREACH (process->sources, source) {
+	LL_FOREACH(process->sources, source) {
 		count++;
 		if (source->segment_id == segment_id && (segment_id || strcmp(source->app->name, app) == 0)) {
 			*ret_source = source;

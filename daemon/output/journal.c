@@ -47,7 +47,7 @@ void journal_findings(struct model *model)
 	for (struct entry *entry = model->findings.dirty; entry; entry = entry->next_dirty) {
 		struct finding *finding = CONTAINER_OF(entry, struct finding, entry);
 
-		if (!finding->announced && may_log(entry->user))
+		if (!finding->announced && !entry->removed && may_log(entry->user))
 			journal_finding(finding);
 		finding->announced = true;
 	}

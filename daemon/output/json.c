@@ -42,7 +42,8 @@ static void write_timer(struct writer *writer, const struct timer_cell *timer)
 
 static void write_resource(struct writer *writer, const struct row *row)
 {
-	struct resource_counts counts = row->shown.resource ? row->shown.resource->counts : (struct resource_counts){ 0 };
+	struct resource_counts counts =
+		row->shown.resource ? row->shown.resource->counts : (struct resource_counts){ 0 };
 
 	write_count(writer, "acquire_attempts", counts.acquire_attempts);
 	write_count(writer, "acquired", counts.acquired[PAIR_COUNT]);

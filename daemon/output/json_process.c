@@ -22,7 +22,7 @@ static void write_level(struct writer *writer, const struct level *level, enum l
 		write_count(writer, "age_ns", count_subtract(clock_ns(CLOCK_BOOTTIME), level->sampled_at));
 	if (kind != LEVEL_RSS) {
 		write_open(writer, "groups", '{');
-		for (const struct group *group = level->groups; group; group = group->next) {
+		for (const struct memory_group *group = level->groups; group; group = group->next) {
 			write_name(writer, group->name);
 			write_open(writer, NULL, '{');
 			write_figures(writer, &group->figures, current);

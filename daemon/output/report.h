@@ -1,8 +1,8 @@
 /* The report of an ended process: what a dump would have said of it at its last moment, kept as text. */
 #pragma once
 
-#include "daemon/model/query.h"
 #include "daemon/model/process.h"
+#include "daemon/model/query.h"
 #include "daemon/output/writer.h"
 
 #define REPORT_SERIES_MAX 1000

@@ -102,22 +102,26 @@ void write_integer(struct writer *writer, const char *key, int64_t integer)
 	put_digits(writer->out, integer < 0 ? -(uint64_t)integer : (uint64_t)integer);
 }
 
+char *real_format(char to[REAL_TEXT_SIZE], double real)
+{
+	for (int digits = 15; digits <= 17; digits++) {
+		snprintf(to, REAL_TEXT_SIZE, "%.*g", digits, real);
+		if (digits < 17 && strtod(to, NULL) == real)
+			break;
+	}
+	return to;
+}
+
 void write_real(struct writer *writer, const char *key, double real)
 {
-	char text[32];
+	char text[REAL_TEXT_SIZE];
 
-	if (!isfinite(real)) {
+	if (!isfinite(real))
 		write_text(writer, key, isnan(real) ? "NaN" : real > 0 ? "+Inf" : "-Inf");
-	} else if (fabs(real) < 1e15 && real == (double)(int64_t)real) {
+	else if (fabs(real) < 1e15 && real == (double)(int64_t)real)
 		write_integer(writer, key, (int64_t)real);
-	} else {
-		for (int digits = 15; digits <= 17; digits++) {
-			snprintf(text, sizeof(text), "%.*g", digits, real);
-			if (digits < 17 && strtod(text, NULL) == real)
-				break;
-		}
-		write_raw(writer, key, text, strlen(text));
-	}
+	else
+		write_raw(writer, key, text, strlen(real_format(text, real)));
 }
 
 void write_labels(struct writer *writer, struct key key)

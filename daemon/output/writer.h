@@ -39,7 +39,11 @@ void write_count(struct writer *writer, const char *key, uint64_t count);
 /* Null unless `known`. */
 void write_count_if(struct writer *writer, const char *key, bool known, uint64_t count);
 void write_integer(struct writer *writer, const char *key, int64_t integer);
-/* The shortest form that reads back the same; a string if it is not finite. */
+/* A string if it is not finite. */
 void write_real(struct writer *writer, const char *key, double real);
 /* The member "labels". */
 void write_labels(struct writer *writer, struct key key);
+
+#define REAL_TEXT_SIZE 32
+/* The shortest digits that read back as the same finite number. Returns `to`. */
+char *real_format(char to[REAL_TEXT_SIZE], double real);

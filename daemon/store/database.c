@@ -14,21 +14,21 @@
 /* A commit appends whole pages, so small ones make it quick. A commit does not sync: it survives the daemon's death,
  * and a power cut takes the last commits but leaves the file sound. */
 static const char settings[] = "PRAGMA page_size = 2048; PRAGMA cache_size = -192; PRAGMA temp_store = MEMORY;"
-                               "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;"
-                               "PRAGMA wal_autocheckpoint = 4000; PRAGMA journal_size_limit = 16777216;";
+			       "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;"
+			       "PRAGMA wal_autocheckpoint = 4000; PRAGMA journal_size_limit = 16777216;";
 
 static const char schema[] =
-        "BEGIN;"
-        "CREATE TABLE images(id INTEGER PRIMARY KEY, record BLOB NOT NULL);"
-        "CREATE TABLE numbers(id INTEGER PRIMARY KEY, process, watch, finding, source, revision);"
-        "CREATE TABLE entries(key INTEGER PRIMARY KEY, uid INTEGER NOT NULL, json TEXT NOT NULL);"
-        "CREATE TABLE reports(id INTEGER PRIMARY KEY, process, uid, pid, app, notable, size, summary, detail, series);"
-        "CREATE INDEX reports_by_process ON reports(process, uid);"
-        "CREATE INDEX reports_by_pid ON reports(pid, process, uid);"
-        "CREATE INDEX reports_by_age ON reports(uid, notable, id, size);"
-        "CREATE TABLE done(id INTEGER PRIMARY KEY, segment, uid);"
-        "CREATE INDEX done_by_segment ON done(segment, uid);"
-        "PRAGMA user_version = " QUOTED(FORMAT_VERSION) "; COMMIT;";
+	"BEGIN;"
+	"CREATE TABLE images(id INTEGER PRIMARY KEY, record BLOB NOT NULL);"
+	"CREATE TABLE numbers(id INTEGER PRIMARY KEY, process, watch, finding, source, revision);"
+	"CREATE TABLE entries(key INTEGER PRIMARY KEY, uid INTEGER NOT NULL, json TEXT NOT NULL);"
+	"CREATE TABLE reports(id INTEGER PRIMARY KEY, process, uid, pid, app, notable, size, summary, detail, series);"
+	"CREATE INDEX reports_by_process ON reports(process, uid);"
+	"CREATE INDEX reports_by_pid ON reports(pid, process, uid);"
+	"CREATE INDEX reports_by_age ON reports(uid, notable, id, size);"
+	"CREATE TABLE done(id INTEGER PRIMARY KEY, segment, uid);"
+	"CREATE INDEX done_by_segment ON done(segment, uid);"
+	"PRAGMA user_version = " QUOTED(FORMAT_VERSION) "; COMMIT;";
 
 static const char *const statements[STATEMENTS] = {
 	[SQL_BEGIN] = "BEGIN",
@@ -45,13 +45,13 @@ static const char *const statements[STATEMENTS] = {
 	[SQL_ENTRY_ALL] = "SELECT key, uid, json FROM entries ORDER BY key",
 	[SQL_REPORT_ADD] = "INSERT INTO reports VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
 	[SQL_REPORT_EVICT] = "DELETE FROM reports WHERE id = "
-	                     "(SELECT min(id) FROM reports WHERE uid = ? AND notable = ?) RETURNING size",
+			     "(SELECT min(id) FROM reports WHERE uid = ? AND notable = ?) RETURNING size",
 	[SQL_REPORT_USE] = "SELECT uid, notable, count(*), sum(size) FROM reports GROUP BY uid, notable",
 	[SQL_REPORT_AFTER] = "SELECT process, pid, app, iif(?4 & 1, summary, ''), iif(?4 & 2, detail, ''), "
-	                     "iif(?4 & 4, series, '') FROM reports INDEXED BY reports_by_process "
-	                     "WHERE process > ?3 AND uid BETWEEN ?1 AND ?2 ORDER BY process LIMIT 1",
+			     "iif(?4 & 4, series, '') FROM reports INDEXED BY reports_by_process "
+			     "WHERE process > ?3 AND uid BETWEEN ?1 AND ?2 ORDER BY process LIMIT 1",
 	[SQL_REPORT_BEFORE] = "SELECT process FROM reports INDEXED BY reports_by_pid WHERE uid BETWEEN ? AND ? "
-	                      "AND pid = ? AND process < ? ORDER BY process DESC LIMIT 1",
+			      "AND pid = ? AND process < ? ORDER BY process DESC LIMIT 1",
 	[SQL_DONE_ADD] = "INSERT INTO done VALUES (NULL, ?, ?)",
 	[SQL_DONE_TRIM] = "DELETE FROM done WHERE id <= (SELECT max(id) FROM done) - ?",
 	[SQL_DONE_FIND] = "SELECT 1 FROM done WHERE segment = ? AND uid = ?",
@@ -152,11 +152,13 @@ int database_set_aside(struct store *store)
 	int r = store->path ? rename_aside(store->path, aside) : 0;
 
 	if (r < 0) {
-		snprintf(store->problem, sizeof(store->problem), "it is damaged, and cannot be renamed: %s", strerror(-r));
+		snprintf(store->problem, sizeof(store->problem), "it is damaged, and cannot be renamed: %s",
+		         strerror(-r));
 		return -EIO;
 	}
 	if (store->path)
-		log_line(LOG_ERR, "the store is damaged (%s); it is set aside as %s, and a new one takes what could be read",
+		log_line(LOG_ERR,
+		         "the store is damaged (%s); it is set aside as %s, and a new one takes what could be read",
 		         store->problem, aside);
 	store->damaged = store->reports_counted = false;
 	store->last_image = store->rewrite_after = store->log_bytes = store->rewritten_bytes = 0;
@@ -168,7 +170,8 @@ int database_set_aside(struct store *store)
 struct query query_start(struct store *store, enum statement statement, const char *types, ...)
 {
 	sqlite3_stmt **prepared = &store->statements[statement];
-	int code = *prepared ? SQLITE_OK : sqlite3_prepare_v2(store->database, statements[statement], -1, prepared, NULL);
+	int code =
+		*prepared ? SQLITE_OK : sqlite3_prepare_v2(store->database, statements[statement], -1, prepared, NULL);
 	va_list arguments;
 
 	va_start(arguments, types);

@@ -23,8 +23,8 @@ static json_t *watch_encode(const struct entry *entry)
 	const struct watch *watch = CONTAINER_OF(entry, struct watch, entry);
 	const struct watch_tensor *tensor = &watch->tensor;
 
-	return json_pack("{sIsssssIsIsssbsbsb}", "process", AS_JSON(watch->process ? watch->process->entry.id : 0), "app",
-	                 watch->app->name, "name", watch->name, "address", AS_JSON(tensor->address), "size",
+	return json_pack("{sIsssssIsIsssbsbsb}", "process", AS_JSON(watch->process ? watch->process->entry.id : 0),
+	                 "app", watch->app->name, "name", watch->name, "address", AS_JSON(tensor->address), "size",
 	                 AS_JSON(tensor->size), "dtype", tensor->dtype, "has_address", tensor->has_address, "frozen",
 	                 tensor->frozen, "allow_inf", tensor->allow_inf);
 }
@@ -72,7 +72,8 @@ static json_t *finding_encode(const struct entry *entry)
 	                         "pid", finding->pid);
 
 	for (size_t i = 0; i < FINDING_TEXTS; i++) {
-		if (finding->texts[i] && json_object_set_new(json, finding_keys[i], json_string(finding->texts[i])) < 0) {
+		if (finding->texts[i] &&
+		    json_object_set_new(json, finding_keys[i], json_string(finding->texts[i])) < 0) {
 			json_decref(json);
 			return NULL;
 		}

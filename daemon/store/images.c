@@ -54,11 +54,16 @@ static void put_resource(struct buffer *out, const struct resource_cell *resourc
 {
 	const struct resource_counts *counts = &resource->counts;
 	const uint64_t numbers[] = {
-		counts->acquire_attempts,          counts->acquired[0],
-		counts->acquired[1],               counts->release_attempts,
-		counts->released[0],               counts->released[1],
-		(uint64_t)resource->settled.count, (uint64_t)resource->settled.bytes,
-		holding ? holding->inherited : 0,  holding ? holding->bequeathed : 0,
+		counts->acquire_attempts,
+		counts->acquired[0],
+		counts->acquired[1],
+		counts->release_attempts,
+		counts->released[0],
+		counts->released[1],
+		(uint64_t)resource->settled.count,
+		(uint64_t)resource->settled.bytes,
+		holding ? holding->inherited : 0,
+		holding ? holding->bequeathed : 0,
 	};
 
 	put_numbers(out, numbers, LENGTH(numbers));
@@ -73,7 +78,8 @@ static void put_cell(struct buffer *out, struct part part, union cell cell)
 	if (kind == KIND_TIMER)
 		put_timer(out, cell.timer ? cell.timer : &no_timer);
 	else if (kind == KIND_RESOURCE)
-		put_resource(out, cell.resource ? cell.resource : &no_resource, part.share ? part.share->holding : NULL);
+		put_resource(out, cell.resource ? cell.resource : &no_resource,
+		             part.share ? part.share->holding : NULL);
 	else
 		put_number(out, cell.counter); /* a gauge by its bits */
 }
@@ -82,7 +88,8 @@ static void put_owner(struct buffer *out, struct part part)
 {
 	const struct app *app = series_app(part.series);
 	const struct source *source = part.share ? part.share->source : NULL;
-	const uint64_t numbers[] = { 0, app->user->uid, source ? source->process->entry.id : 0, source ? source->id : 0 };
+	const uint64_t numbers[] = { 0, app->user->uid, source ? source->process->entry.id : 0,
+		                     source ? source->id : 0 };
 
 	put_numbers(out, numbers, LENGTH(numbers));
 	put_text(out, app->name, strlen(app->name));

@@ -26,25 +26,44 @@ struct field {
 
 /* These names, and the numbers of the states, are part of the store's format. */
 static const struct field process_fields[] = {
-	FIELD(process, pid),        FIELD(process, ppid),        FIELD(process, container_pid),
-	FIELD(process, boot),       FIELD(process, start_ticks), FIELD(process, app_chosen),
-	FIELD(process, tree), FIELD(process, tree_app),      FIELD(process, hidden),      FIELD(process, state),
-	FIELD(process, started_at), FIELD(process, notable),     FIELD(process, stepped),
-	FIELD(process, step),       FIELD(process, growth.reported), { 0 },
+	FIELD(process, pid),
+	FIELD(process, ppid),
+	FIELD(process, container_pid),
+	FIELD(process, boot),
+	FIELD(process, start_ticks),
+	FIELD(process, app_chosen),
+	FIELD(process, tree),
+	FIELD(process, tree_app),
+	FIELD(process, hidden),
+	FIELD(process, state),
+	FIELD(process, started_at),
+	FIELD(process, notable),
+	FIELD(process, stepped),
+	FIELD(process, step),
+	FIELD(process, growth.reported),
+	{ 0 },
 };
 static const struct field source_fields[] = {
 	FIELD(source, id), FIELD(source, retired), FIELD(source, findings_read), FIELD(source, updates_lost), { 0 },
 };
 static const struct field heartbeat_fields[] = {
-	FIELD(heartbeat, state), FIELD(heartbeat, timeout), FIELD(heartbeat, heard_at), FIELD(heartbeat, tid),
-	FIELD(heartbeat, finding), FIELD(heartbeat, pulse), { 0 },
+	FIELD(heartbeat, state),
+	FIELD(heartbeat, timeout),
+	FIELD(heartbeat, heard_at),
+	FIELD(heartbeat, tid),
+	FIELD(heartbeat, finding),
+	FIELD(heartbeat, pulse),
+	{ 0 },
 };
 static const struct field figures_fields[] = {
 	FIELD(figures, now), FIELD(figures, peak), FIELD(figures, samples), FIELD(figures, sum), { 0 },
 };
 static const struct field level_fields[] = { FIELD(level, state), FIELD(level, sampled_at), { 0 } };
 static const struct field history_fields[] = {
-	FIELD(history, began), FIELD(history, started_at), FIELD(history, interval), { 0 },
+	FIELD(history, began),
+	FIELD(history, started_at),
+	FIELD(history, interval),
+	{ 0 },
 };
 
 /* jansson's setters take a NULL container or value, and free the other. This keeps their failure for the end. */
@@ -95,7 +114,7 @@ static json_t *level_encode(const struct memory *memory, enum level_kind kind)
 	const struct level *level = &memory->levels[kind];
 	json_t *groups = json_object(), *points = json_array();
 
-	for (const struct group *group = level->groups; group; group = group->next)
+	for (const struct memory_group *group = level->groups; group; group = group->next)
 		groups = with(groups, group->name,
 		              with_fields(json_pack("{si}", "origin", group->origin), &group->figures, figures_fields));
 	for (size_t i = 0; i < memory->history.count && level->figures.samples; i++)
@@ -153,8 +172,9 @@ static int level_decode(struct process *process, enum level_kind kind, json_t *j
 	history->count = greatest(history->count, json_array_size(points));
 	for (size_t i = 0; i < json_array_size(points); i++)
 		history->points[kind][i] = (uint64_t)json_integer_value(json_array_get(points, i));
-	json_object_foreach (json_object_get(json, "groups"), name, value) {
-		struct group *group = level_group(level, process->entry.user, name, (unsigned)number_in(value, "origin"));
+	json_object_foreach(json_object_get(json, "groups"), name, value) {
+		struct memory_group *group =
+			level_group(level, process->entry.user, name, (unsigned)number_in(value, "origin"));
 
 		if (!group)
 			return -ENOMEM;
@@ -203,7 +223,7 @@ static int parts_decode(struct process *process, json_t *json)
 		r = level_decode(process, kind, json_object_get(memory, level_names[kind]));
 	for (size_t i = 0; i < json_array_size(sources) && r == 0; i++)
 		r = source_decode(process, json_array_get(sources, i));
-	json_object_foreach (json_object_get(json, "heartbeats"), name, value)
+	json_object_foreach(json_object_get(json, "heartbeats"), name, value)
 		if (r == 0)
 			r = heartbeat_decode(process, name, value);
 	return r;

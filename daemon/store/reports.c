@@ -22,7 +22,7 @@ static int reports_count(struct store *store)
 		if (!user)
 			return -ENOMEM;
 		user->reports[query_number(&query, 1) != 0] =
-		        (struct shelf_use){ query_number(&query, 2), query_number(&query, 3) };
+			(struct shelf_use){ query_number(&query, 2), query_number(&query, 3) };
 	}
 	store->reports_counted = r == 0;
 	return r;
@@ -30,8 +30,8 @@ static int reports_count(struct store *store)
 
 static int report_evict(struct store *store, struct user *user, bool notable)
 {
-	AUTO(query_end) struct query query =
-	        query_start(store, SQL_REPORT_EVICT, "ii", (uint64_t)user->uid, (uint64_t)notable);
+	AUTO(query_end)
+	struct query query = query_start(store, SQL_REPORT_EVICT, "ii", (uint64_t)user->uid, (uint64_t)notable);
 	struct shelf_use *use = &user->reports[notable];
 	int r = query_next(&query);
 
@@ -97,8 +97,8 @@ int store_report_after(struct store *store, const struct filter *filter, uint64_
                        struct stored_report *ret_report)
 {
 	pair uids = filter_uids(filter);
-	AUTO(query_end) struct query query =
-	        query_start(store, SQL_REPORT_AFTER, "iiii", uids[0], uids[1], after, (uint64_t)parts);
+	AUTO(query_end)
+	struct query query = query_start(store, SQL_REPORT_AFTER, "iiii", uids[0], uids[1], after, (uint64_t)parts);
 	int r = query_next(&query);
 
 	if (r <= 0)
@@ -124,8 +124,9 @@ int store_report_after(struct store *store, const struct filter *filter, uint64_
 uint64_t store_report_before(struct store *store, const struct filter *filter, pid_t pid, uint64_t before)
 {
 	pair uids = filter_uids(filter);
-	AUTO(query_end) struct query query =
-	        query_start(store, SQL_REPORT_BEFORE, "iiii", uids[0], uids[1], (uint64_t)pid, least(before, COUNT_MAX));
+	AUTO(query_end)
+	struct query query = query_start(store, SQL_REPORT_BEFORE, "iiii", uids[0], uids[1], (uint64_t)pid,
+	                                 least(before, COUNT_MAX));
 
 	return query_next(&query) > 0 ? query_number(&query, 0) : 0;
 }

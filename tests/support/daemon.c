@@ -186,8 +186,9 @@ static json_t *pick(json_t *array, const char *member, const char *wanted)
 	json_array_foreach(array, i, element) {
 		json_t *value = json_object_get(element, member);
 
-		if (json_is_string(value) ? strcmp(json_string_value(value), wanted) == 0
-		                          : json_is_integer(value) && json_integer_value(value) == strtoll(wanted, NULL, 10))
+		if (json_is_string(value)
+		            ? strcmp(json_string_value(value), wanted) == 0
+		            : json_is_integer(value) && json_integer_value(value) == strtoll(wanted, NULL, 10))
 			return element;
 	}
 	return NULL;
@@ -236,7 +237,8 @@ size_t length_at(json_t *root, const char *path)
 
 int64_t total_of(const char *name)
 {
-	json_t *total = at(ask("dump", "{'match':'%s','by':'name','parts':['series']}", name), "series/kind=counter/total");
+	json_t *total =
+		at(ask("dump", "{'match':'%s','by':'name','parts':['series']}", name), "series/kind=counter/total");
 
 	return total ? json_integer_value(total) : -1;
 }

@@ -38,7 +38,7 @@ uint64_t random_next(void);
 uint64_t random_below(uint64_t bound);
 
 /* Polls until the condition holds. The test fails if it never does. */
-#define WAIT_UNTIL(condition) \
+#define WAIT_UNTIL(condition)                                            \
 	for (uint64_t began_ = clock_ns(CLOCK_MONOTONIC); !(condition);) \
 	wait_more(began_, #condition, __LINE__)
 void wait_more(uint64_t began, const char *condition, int line);

@@ -1,0 +1,137 @@
+/* track, untrack and ended: processes that know nothing of statd. */
+#include <errno.h>
+#include <sys/wait.h>
+
+#include "daemon/input/fdstore.h"
+#include "daemon/input/sampler.h"
+#include "daemon/rpc/methods.h"
+#include "daemon/rpc/params.h"
+#include "daemon/rpc/peer.h"
+
+/* The answer is the same for another user's process as for none. */
+static int fail_no_process(struct call *call, pid_t pid, const char *which)
+{
+	return call_fail(call, RPC_NOT_FOUND, "there is no %sprocess %d%s", which, pid,
+	                 call->reach.everyone ? "" : " of yours");
+}
+
+static int start_tracking(struct call *call, pid_t pid, const char *app, bool hidden, struct tracker **ret_tracker)
+{
+	AUTO(drop_candidate) struct candidate candidate = { call->peer->user, pid, .pidfd = -1 };
+	uint64_t last_id = call->manager->model.processes.last_id;
+	int r = candidate_identify(&candidate, UINT64_MAX);
+
+	if (r < 0)
+		return r;
+	if (!candidate.identity.start_ticks ||
+	    (!call->reach.everyone && !identity_belongs_to(&candidate.identity, call->reach.uid)))
+		return fail_no_process(call, pid, "");
+	if (call->reach.everyone)
+		candidate.user = call->payer = user_get(&call->manager->model, candidate.identity.uid);
+	r = candidate.user ? tracker_get(call->manager, &candidate, app, ret_tracker) : -ENOMEM;
+	if (r < 0)
+		return r;
+
+	struct process *process = (*ret_tracker)->process;
+
+	process->hidden = hidden && (process->hidden || process->entry.id > last_id);
+	(*ret_tracker)->awaited |= process->ppid == call->peer->credentials.pid;
+	(*ret_tracker)->awaits_others |= pid == call->peer->credentials.pid && hidden;
+	if (app && !process->sources && process_set_app(process, app) == 0)
+		process->app_chosen = true;
+	process_touch(process);
+	return 0;
+}
+
+int method_track(struct call *call, uint64_t deadline)
+{
+	pid_t pid = 0;
+	bool tree = false, descendants_only = false;
+	const char *app = NULL;
+	const struct param params[] = {
+		{ "pid", PARAM_PID, REQUIRED, &pid },
+		{ "tree", PARAM_FLAG, OPTIONAL, &tree },
+		{ "descendants_only", PARAM_FLAG, OPTIONAL, &descendants_only },
+		{ "app", PARAM_NAME, OPTIONAL, &app },
+	};
+	struct tracker *tracker = NULL;
+	int r = PARAMS(call, params);
+
+	(void)deadline;
+	if (r == 0)
+		r = start_tracking(call, pid, app, descendants_only, &tracker);
+	if (r < 0 || !tracker)
+		return r;
+	if (tree || descendants_only) {
+		tracker->process->tree_app = app;
+		r = tree_track(tracker);
+	}
+	if (r < 0)
+		return r;
+	fdstore_keep(tracker);
+
+	struct writer *writer = call_result(call);
+
+	write_open(writer, NULL, '{');
+	write_count(writer, "id", tracker->process->entry.id);
+	write_close(writer, '}');
+	return 0;
+}
+
+/* The newest, if a pid was reused while the first still waits for its end. */
+static struct tracker *find_tracked(const struct call *call, pid_t pid)
+{
+	struct tracker *tracker = tracker_next(call->manager, pid, NULL);
+
+	while (tracker &&
+	       (tracker->process->state != PROCESS_RUNNING || !reaches(call->reach, tracker->process->entry.user)))
+		tracker = tracker_next(call->manager, pid, tracker);
+	return tracker;
+}
+
+int method_untrack(struct call *call, uint64_t deadline)
+{
+	pid_t pid = 0;
+	const struct param params[] = { { "pid", PARAM_PID, REQUIRED, &pid } };
+	int r = PARAMS(call, params);
+	struct tracker *tracker = find_tracked(call, pid);
+
+	(void)deadline;
+	if (r < 0 || !tracker)
+		return r < 0 ? r : fail_no_process(call, pid, "tracked ");
+	if (tracker->process->sources && !tracker->process->tree)
+		return call_fail(call, RPC_STATE, "process %d reports its own figures, so it is tracked until it ends",
+		                 pid);
+	if (tracker->process->tree)
+		tree_untrack(tracker);
+	if (!tracker->process->sources)
+		tracker_end(tracker, PROCESS_UNTRACKED);
+	return 0;
+}
+
+int method_ended(struct call *call, uint64_t deadline)
+{
+	pid_t pid = 0;
+	uint64_t status = 0, peak = 0;
+	const struct param params[] = {
+		{ "pid", PARAM_PID, REQUIRED, &pid },
+		{ "wait_status", PARAM_COUNT, REQUIRED, &status },
+		{ "peak_rss", PARAM_COUNT, OPTIONAL, &peak },
+	};
+	int r = PARAMS(call, params), wait_status = (int)(status & 0xffff);
+	struct tracker *tracker = find_tracked(call, pid);
+
+	(void)deadline;
+	if (r < 0 || !tracker)
+		return r < 0 ? r : fail_no_process(call, pid, "tracked ");
+	if (status > 0xffff || (!WIFEXITED(wait_status) && !WIFSIGNALED(wait_status)))
+		return call_fail(call, RPC_INVALID_PARAMS, "wait_status must be that of a process that has ended");
+	if (!tracker_poll_exit(tracker))
+		return call_fail(call, RPC_STATE, "process %d is still running", pid);
+
+	struct figures *rss = &tracker->process->memory.levels[LEVEL_RSS].figures;
+
+	rss->peak = greatest(rss->peak, peak);
+	tracker->wait_status = wait_status;
+	return 0;
+}
