@@ -13,17 +13,17 @@ static void add_tree(struct listing *listing, const struct relative *relative)
 {
 	static const struct strokes lines = { "\u251c\u2500", "\u2514\u2500", "\u2502 " }, ascii = { "|-", "`-", "| " };
 	const struct strokes *strokes = terminal_draws() ? &lines : &ascii;
-	const char *below[DEPTH_DRAWN_MAX + 1] = { 0 }; /* what each ancestor leaves under its own branch */
+	bool youngest[DEPTH_DRAWN_MAX + 1] = { 0 }; /* of the ancestor at each depth */
 
 	for (; relative->process; relative++) {
 		size_t depth = least(relative->depth, DEPTH_DRAWN_MAX);
 		char branch[DEPTH_DRAWN_MAX * sizeof("\u251c\u2500")] = "", *end = branch;
 
 		for (size_t i = 1; i < depth; i++)
-			end = stpcpy(end, below[i]);
+			end = stpcpy(end, youngest[i] ? "  " : strokes->trunk);
 		if (depth)
 			stpcpy(end, relative->youngest ? strokes->corner : strokes->fork);
-		below[depth] = relative->youngest ? "  " : strokes->trunk;
+		youngest[depth] = relative->youngest;
 		json_object_set_new(relative->process, "branch", json_string(branch));
 		listing_add(listing, "processes", relative->process);
 	}
