@@ -133,6 +133,8 @@ void process_unlock(void)
 static void segment_install(struct segment *segment)
 {
 	segment->older = process->segment;
+	if (segment->older)
+		segment->older->newer = segment;
 	if (process->exiting)
 		ending_mark(&ending, segment);
 	latest_segment = segment;
@@ -184,13 +186,14 @@ static bool connect_segment(struct segment *segment)
 
 bool process_tend(bool reconnect)
 {
-	struct segment *newest = process->segment;
+	struct segment *segment = process->segment;
 	bool connected = true;
 
-	for (struct segment *segment = newest; segment; segment = segment->older)
+	/* The daemon takes the last to arrive for the newest. */
+	while (segment->older)
+		segment = segment->older;
+	for (; segment; segment = segment->newer)
 		connected &= link_check(segment) || (reconnect && connect_segment(segment));
-	if (process->segment != newest)
-		connected &= connect_segment(process->segment);
 	return connected;
 }
 

@@ -13,7 +13,7 @@ struct segment {
 	uint32_t spans;              /* span names up to this number are published */
 	struct ring *findings;
 	struct thread *threads, *spare_threads;
-	struct segment *older; /* what this one replaced, after the host had closed its file */
+	struct segment *older, *newer; /* a segment is replaced after the host has closed its file */
 };
 
 /* Each returns 0 or a negative errno. The second makes a segment with no file, which can neither grow nor be sent. */
