@@ -141,13 +141,13 @@ static bool is_instance(uint32_t id)
 	return id <= INSTANCE_ID_MAX || id == NVML_NO_INSTANCE;
 }
 
-static bool makes_sense(const struct listing *listing, size_t entry_size)
+static bool makes_sense(const struct listing *listing, size_t entry_size, bool need_bytes)
 {
 	for (size_t i = 0; i < listing->count; i++) {
 		struct nvml_process entry = entry_at(listing, entry_size, i);
 
 		if (!entry.pid || entry.pid > PID_MAX ||
-		    (entry.bytes > DEVICE_BYTES_MAX && entry.bytes != NVML_NOT_AVAILABLE) ||
+		    (entry.bytes > DEVICE_BYTES_MAX && (need_bytes || entry.bytes != NVML_NOT_AVAILABLE)) ||
 		    !is_instance(entry.gpu_instance) || !is_instance(entry.compute_instance))
 			return false;
 	}
@@ -165,9 +165,10 @@ static size_t entry_size_of(const struct listing *listing)
 	size_t likely = overrun ? LONG_ENTRY_SIZE : ENTRY_SIZE;
 	size_t other = overrun ? ENTRY_SIZE : LONG_ENTRY_SIZE;
 
-	if (makes_sense(listing, likely))
+	if (makes_sense(listing, likely, false))
 		return likely;
-	return makes_sense(listing, other) ? other : 0;
+	/* Two instance ids, read at the wrong place, look like "not available". */
+	return makes_sense(listing, other, true) ? other : 0;
 }
 
 static int read_gpu(struct nvml *nvml, unsigned gpu, json_t *tally)
