@@ -193,11 +193,12 @@ START_TEST(root_controls_everything)
 	ck_assert_int_eq(total_of("jobs"), 1000);
 	call(scene.root, "forget", "{'match':'depth','user':'%d'}", BOB);
 	ck_assert_ptr_null(at(call(scene.bob, "dump", "{}"), "series/name=depth"));
-	call(scene.root, "untrack", "{'pid':%d}", scene.running.pid);
-	ck_assert_str_eq(string_at(process_of(scene.running.pid), "state"), "untracked");
 
 	call(scene.root, "track", "{'pid':%d}", stranger);
 	ck_assert_int_eq(integer_at(call(scene.alice, "dump", "{'pid':%d}", stranger), "processes/0/pid"), stranger);
+	refusal(scene.bob, RPC_NOT_FOUND, "untrack", "{'pid':%d}", stranger);
+	call(scene.root, "untrack", "{'pid':%d}", stranger);
+	ck_assert_str_eq(string_at(process_of(stranger), "state"), "untracked");
 }
 END_TEST
 
