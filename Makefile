@@ -13,6 +13,7 @@ VERSION := $(shell sed -n 's/.*STATD_RELEASE "\(.*\)"/\1/p' proto/limits.h)
 
 # What the code needs. CFLAGS and LDFLAGS stay the packager's.
 WARNINGS := -Wall -Wextra -Wshadow -Wformat=2 -Wvla $(if $(WERROR),-Werror)
+WARNINGS += $(if $(filter thread,$(SANITIZE)),-Wno-tsan)
 SANITIZERS := $(if $(SANITIZE),-fsanitize=$(SANITIZE) -fno-sanitize-recover=all -fno-omit-frame-pointer)
 STATD_CPPFLAGS := -D_GNU_SOURCE -I. -Iclient/include
 STATD_CFLAGS := -std=gnu11 -fPIC -fvisibility=hidden -pthread $(WARNINGS) -Wstrict-prototypes -Wmissing-prototypes
