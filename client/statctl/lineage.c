@@ -3,6 +3,8 @@
 #include "client/statctl/ctl.h"
 #include "client/statctl/field.h"
 
+#define HALF_TICK ((json_int_t)(5 * MILLISECOND))
+
 struct birth {
 	json_int_t at, pid, ppid;
 	json_t *process;
@@ -11,7 +13,6 @@ struct birth {
 	size_t next_place, end;    /* the part of the list that is left for its descendants */
 };
 
-/* The kernel keeps start times in ticks, so a parent and its child often share one. */
 static int birth_compare(const void *left, const void *right)
 {
 	const struct birth *a = left, *b = right;
@@ -19,12 +20,23 @@ static int birth_compare(const void *left, const void *right)
 	return a->at != b->at ? (a->at > b->at) - (a->at < b->at) : (a->pid > b->pid) - (a->pid < b->pid);
 }
 
+/* The kernel keeps start times in ticks, so a parent and its child often share one, and their pids decide. The
+ * daemon turns ticks into the time of day, which blurs them by a little. */
+static void sort_births(struct birth *births, size_t count)
+{
+	qsort(births, count, sizeof(*births), birth_compare);
+	for (size_t i = 1; i < count; i++)
+		if (births[i].at - births[i - 1].at < HALF_TICK)
+			births[i].at = births[i - 1].at;
+	qsort(births, count, sizeof(*births), birth_compare);
+}
+
 /* In order of birth, a ppid means the latest process that had it, and no pid reuse can make a cycle. */
 static void find_parents(struct birth *births, size_t count, struct birth *top)
 {
 	AUTO(drop_json) json_t *latest = must(json_object());
 
-	qsort(births, count, sizeof(*births), birth_compare);
+	sort_births(births, count);
 	for (size_t i = 0; i < count; i++) {
 		AUTO(drop_json) json_t *index = must(json_integer((json_int_t)i));
 		json_t *parent = numbered_get(latest, births[i].ppid);

@@ -117,12 +117,14 @@ START_TEST(series_and_findings_are_reported_and_can_fail_the_run)
 {
 	write_leaker();
 
-	struct outcome outcome =
-		shell("statctl run --report report.json -- sh -c './leaker; ./leaker; statctl add plain'");
+	struct outcome outcome = shell("statctl run --report report.json -- sh -c './leaker; ./leaker; statctl add "
+	                               "plain; statctl add idle 0'");
 
 	ck_assert_int_eq(outcome.status, 0);
 	ASSERT_CONTAINS(outcome.err, "\nwork ");
 	ASSERT_CONTAINS(outcome.err, "\nleak ");
+	ASSERT_CONTAINS(outcome.err, "Not shown: 1 series");
+	ck_assert_int_eq(integer_at(report(), "series/name=idle/total"), 0);
 	ck_assert_int_eq(integer_at(report(), "series/name=work/total"), 10);
 	ck_assert_int_eq(integer_at(report(), "series/name=plain/total"), 1);
 	ck_assert_uint_eq(length_at(report(), "findings"), 2);
@@ -134,6 +136,7 @@ START_TEST(series_and_findings_are_reported_and_can_fail_the_run)
 	ck_assert_int_eq(shell("statctl run --fail-on any ./leaker").status, 4);
 	ck_assert_int_eq(shell("statctl run --fail-on leak sh -c './leaker; exit 9'").status, 9);
 	ck_assert_int_eq(integer_at(parsed(shell("statctl run --json ./leaker").err), "series/name=work/total"), 5);
+	ASSERT_CONTAINS(shell("statctl run --format csv ./leaker").err, "\ncounter,work,{},leaker,");
 }
 END_TEST
 

@@ -168,6 +168,31 @@ START_TEST(a_reply_may_come_in_any_pieces)
 }
 END_TEST
 
+START_TEST(the_tree_survives_reused_pids_and_blurred_times)
+{
+	static const struct {
+		const char *app;
+		int pid, ppid;
+		long started_at;
+	} processes[] = {
+		{ "late", 5, 10, 90000000 },   { "child", 11, 10, 19999000 }, { "first", 10, 1, 20000000 },
+		{ "again", 10, 11, 50000000 }, { "own", 7, 7, 95000000 },
+	};
+	const char *list = "";
+
+	for (size_t i = 0; i < LENGTH(processes); i++)
+		list = format("%s%s{\"app\":\"%s\",\"pid\":%d,\"ppid\":%d,\"started_at\":%ld}", list, i ? "," : "",
+		              processes[i].app, processes[i].pid, processes[i].ppid, processes[i].started_at);
+	answer_once(format("{\"jsonrpc\":\"2.0\",\"id\":1,\"result\":{\"processes\":[%s]}}\n", list));
+	ck_assert_str_eq(shell("LC_ALL=C statctl ps --all --tree | cut -c 1-15").out, "PID  APP       \n"
+	                                                                              " 10  first     \n"
+	                                                                              " 11  `-child   \n"
+	                                                                              " 10    `-again \n"
+	                                                                              "  5      `-late\n"
+	                                                                              "  7  own       \n");
+}
+END_TEST
+
 START_TEST(a_broken_reply_is_a_failure)
 {
 	static const char *const cases[][2] = {
@@ -194,5 +219,6 @@ Suite *test_suite(void)
 {
 	return SUITE_OF("statctl usage", every_command_has_help_with_examples, bad_usage_is_2_and_names_its_cause,
 	                no_daemon_is_3, options_go_before_or_after_the_command, a_refusal_or_lost_output_is_1,
-	                a_reply_may_come_in_any_pieces, a_broken_reply_is_a_failure);
+	                a_reply_may_come_in_any_pieces, the_tree_survives_reused_pids_and_blurred_times,
+	                a_broken_reply_is_a_failure);
 }

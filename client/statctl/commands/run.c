@@ -135,6 +135,15 @@ static void count_if_failing(void *context, const char *part, json_t *finding)
 		run->failing_findings++;
 }
 
+static int print_summary(const struct run *run)
+{
+	if (run->ctl->format == FORMAT_JSON)
+		return summary_write_json(stderr, &run->job, &run->outcome);
+	if (run->ctl->format == FORMAT_CSV)
+		return summary_write_csv(stderr, &run->outcome);
+	return summary_print(stderr, &run->job, &run->outcome);
+}
+
 static int report(struct run *run)
 {
 	struct ctl *ctl = run->ctl;
@@ -145,8 +154,7 @@ static int report(struct run *run)
 	if (r == 0 && run->report)
 		r = summary_write_json(run->report, &run->job, &run->outcome);
 	if (r == 0)
-		r = ctl->format == FORMAT_JSON ? summary_write_json(stderr, &run->job, &run->outcome)
-		                               : summary_print(stderr, ctl->format, &run->job, &run->outcome);
+		r = print_summary(run);
 	if (r == 0 && json_object_size(run->fail_on))
 		r = outcome_walk(&run->outcome, "findings", count_if_failing, run);
 	if (r < 0)

@@ -60,7 +60,7 @@ static const struct column limit_columns[] = {
 	{ "LIMIT", "name", cell_text, ALIGN_LEFT },
 	{ "USER", "", cell_user_share, ALIGN_RIGHT },
 	{ "HOST", "", cell_host_share, ALIGN_RIGHT },
-	{ "REFUSED", "refused", cell_nonzero, ALIGN_RIGHT },
+	{ "REFUSED", "refused", cell_integer, ALIGN_RIGHT },
 	{ 0 },
 };
 

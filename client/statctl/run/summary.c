@@ -10,6 +10,11 @@
 
 static const char *const parts[] = { "series", "processes", "watches", "findings" };
 
+struct tables {
+	struct listing listing;
+	size_t unused;
+};
+
 /* Forked workers share pages, so every figure is that of the app's largest process, never a sum. */
 static const struct column app_columns[] = {
 	{ "APP", "app", cell_text, ALIGN_LEFT },
@@ -94,22 +99,44 @@ static void print_headline(FILE *out, const struct job *job, const struct outcom
 	        job->peak_rss > sampled + greatest(sampled / 20, MIB) ? ", between samples" : "");
 }
 
-int summary_print(FILE *out, enum format format, const struct job *job, const struct outcome *outcome)
+/* A runtime declares its whole vocabulary, and a run uses little of it. */
+static void add_if_used(void *context, const char *part, json_t *row)
 {
-	AUTO(listing_clear) struct listing listing = { .out = out, .omitted = CURRENT, .spaced = true };
+	static const char *const counts[] = { "total",   "count", "acquire_attempts", "acquired", "release_attempts",
+		                              "released" };
+	struct tables *tables = context;
+	bool used = strcmp(part, "series") != 0 || field_is(row, "kind", "gauge");
+
+	for (size_t i = 0; i < LENGTH(counts); i++)
+		used |= field_integer(row, counts[i]) != 0;
+	if (used)
+		listing_add(&tables->listing, part, row);
+	else
+		tables->unused++;
+}
+
+int summary_print(FILE *out, const struct job *job, const struct outcome *outcome)
+{
+	struct tables tables = { .listing = { .out = out, .omitted = CURRENT, .spaced = true } };
 	int r = 0;
 
-	if (format == FORMAT_CSV) {
-		listing_start_csv(&listing, "series");
-	} else {
-		print_headline(out, job, outcome);
-		print_apps(out, outcome->processes);
-	}
+	print_headline(out, job, outcome);
+	print_apps(out, outcome->processes);
 	for (size_t i = 0; i < LENGTH(parts) && r == 0; i++)
 		if (strcmp(parts[i], "processes") != 0)
-			r = outcome_walk(outcome, parts[i], listing_add, &listing);
-	listing_print(&listing);
+			r = outcome_walk(outcome, parts[i], add_if_used, &tables);
+	listing_print(&tables.listing);
+	if (tables.unused)
+		fprintf(out, "\nNot shown: %zu series that stayed at zero.\n", tables.unused);
 	return r;
+}
+
+int summary_write_csv(FILE *out, const struct outcome *outcome)
+{
+	struct listing listing = { .out = out };
+
+	listing_start_csv(&listing, "series");
+	return outcome_walk(outcome, "series", listing_add, &listing);
 }
 
 struct array_writer {
