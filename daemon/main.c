@@ -18,7 +18,7 @@ struct daemon {
 	struct manager manager;
 	struct heirlooms heirlooms;
 	struct listener listener;
-	struct event *signals[2], *watchdog;
+	struct event *signals[3], *watchdog;
 	bool stopping;
 };
 
@@ -51,23 +51,28 @@ static void make_folders(const char *path, mode_t mode)
 	}
 }
 
-static void daemon_stop(struct daemon *daemon)
-{
-	daemon->stopping = true;
-}
-
 static void feed_watchdog(void *unused)
 {
 	(void)unused;
 	sd_notify(false, "WATCHDOG=1");
 }
 
-EVENT_HANDLER(on_signal, daemon_stop)
+static void on_signal(evutil_socket_t number, short what, void *context)
+{
+	struct daemon *daemon = context;
+
+	(void)what;
+	if (number == SIGCONT)
+		sampler_time_period(daemon->manager.sampler);
+	else
+		daemon->stopping = true;
+}
+
 EVENT_HANDLER(on_watchdog, feed_watchdog)
 
 static int add_events(struct daemon *daemon)
 {
-	static const int signals[] = { SIGTERM, SIGINT };
+	static const int signals[] = { SIGTERM, SIGINT, SIGCONT };
 	struct event_base *base = daemon->manager.base;
 	uint64_t us;
 

@@ -27,6 +27,16 @@ static void schedule_tick(struct sampler *sampler, uint64_t now)
 	timer_set(sampler->tick, sampler->tick_at - now);
 }
 
+static void sampler_rest(struct sampler *sampler)
+{
+	evtimer_del(sampler->summary);
+	if (evtimer_pending(sampler->period, NULL) && !sampler->paused) {
+		evtimer_del(sampler->period);
+		sampler->timing_period = false;
+	}
+	sampler->paused = 0;
+}
+
 static void sampler_tick(struct sampler *sampler)
 {
 	uint64_t now = clock_ns(CLOCK_MONOTONIC);
@@ -46,7 +56,7 @@ static void sampler_tick(struct sampler *sampler)
 	if (tracker_count(sampler))
 		schedule_tick(sampler, now);
 	else
-		evtimer_del(sampler->summary);
+		sampler_rest(sampler);
 	if (trees) {
 		tree_scan(sampler);
 	} else {
@@ -59,6 +69,8 @@ void sampler_start(struct sampler *sampler)
 {
 	if (evtimer_pending(sampler->tick, NULL))
 		return;
+	sampler_follow_period(sampler);
+	sampler_time_period(sampler);
 	sampler->tick_at = clock_ns(CLOCK_MONOTONIC);
 	schedule_tick(sampler, sampler->tick_at);
 	if (sampler->manager->options.summary_interval)
@@ -81,19 +93,17 @@ static void sampler_summarize(struct sampler *sampler)
 
 void sampler_follow_period(struct sampler *sampler)
 {
-	if (!sampler->timing_periods)
+	if (!sampler->timing_period)
 		period_follow(&sampler->manager->model.period, clock_ns(CLOCK_BOOTTIME));
 }
 
-void sampler_time_periods(struct sampler *sampler)
+void sampler_time_period(struct sampler *sampler)
 {
 	const struct period *period = &sampler->manager->model.period;
 
-	if (sampler->timing_periods)
-		return;
-	sampler_follow_period(sampler);
-	sampler->timing_periods = true;
-	timer_set(sampler->period, count_subtract(period->began + period->length, clock_ns(CLOCK_BOOTTIME)));
+	if (!sampler->timing_period)
+		timer_set(sampler->period, count_subtract(period->began + period->length, clock_ns(CLOCK_BOOTTIME)));
+	sampler->timing_period = true;
 }
 
 static void sampler_period_due(struct sampler *sampler)
@@ -111,10 +121,9 @@ static enum progress period_run(struct task *task, uint64_t deadline)
 	if (!sampler_caught_up(sampler, &sampler->period_catch_up, &everything, true))
 		return PROGRESS_WAIT;
 	period_end(&sampler->manager->model.period, clock_ns(CLOCK_BOOTTIME));
-	sampler->timing_periods = false;
-	for (size_t i = 0; i < tracker_count(sampler) && !sampler->timing_periods; i++)
-		if (tracker_has_segments(tracker_at(sampler, i)))
-			sampler_time_periods(sampler);
+	sampler->timing_period = false;
+	if (tracker_count(sampler))
+		sampler_time_period(sampler);
 	return PROGRESS_DONE;
 }
 

@@ -24,7 +24,7 @@ struct sampler {
 
 	struct task period_task;
 	struct catch_up period_catch_up;
-	bool timing_periods;
+	bool timing_period;
 };
 
 /* Sets the manager's sampler. Returns 0 or -ENOMEM. */
@@ -37,8 +37,9 @@ void sampler_start(struct sampler *sampler);
 /* Where a history that starts now puts its first interval, so that samples fall in the middle of each. */
 uint64_t sampler_history_start(const struct sampler *sampler, uint64_t now);
 
-/* While there are segments, a period ends when they have all been read. Otherwise it just follows the clock. */
-void sampler_time_periods(struct sampler *sampler);
+/* While anything is tracked, and after the daemon was stopped, a period ends when all input has been read, however
+ * late that is. Otherwise periods just follow the clock, which needs no timer. */
+void sampler_time_period(struct sampler *sampler);
 void sampler_follow_period(struct sampler *sampler);
 
 /* Brings the model up to date with all that happened before, as far as the filter selects it. Start with a zeroed

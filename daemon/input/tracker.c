@@ -288,7 +288,6 @@ int tracker_attach(struct tracker *tracker, struct segment **pointer)
 		tracker->pass.scanned = false;
 	tracker->wants |= WANT_LOOK | WANT_SERIES;
 	task_wake(&tracker->task, false);
-	sampler_time_periods(tracker->manager->sampler);
 	return 0;
 }
 

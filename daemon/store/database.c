@@ -4,6 +4,7 @@
 #include <limits.h>
 #include <stdarg.h>
 #include <stdio.h>
+#include <sys/stat.h>
 
 #include "daemon/log.h"
 
@@ -113,13 +114,22 @@ int database_open(struct store *store)
 	return r;
 }
 
+uint64_t database_file_size(const struct store *store, const char *suffix)
+{
+	char path[PATH_MAX + 8];
+	struct stat status;
+
+	snprintf(path, sizeof(path), "%s%s", store->path ? store->path : "", suffix);
+	return store->path && stat(path, &status) == 0 ? (uint64_t)status.st_size : 0;
+}
+
 void database_close(struct store *store, bool untouched)
 {
 	for (size_t i = 0; i < STATEMENTS; i++) {
 		sqlite3_finalize(store->statements[i]);
 		store->statements[i] = NULL;
 	}
-	if (store->database && untouched)
+	if (store->database && untouched && database_file_size(store, "-wal"))
 		sqlite3_db_config(store->database, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, NULL);
 	sqlite3_close(store->database);
 	store->database = NULL;

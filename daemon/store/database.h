@@ -48,6 +48,7 @@ struct store {
 
 /* Opens the file at `store->path`, or memory, and makes the tables if it is new. -EPROTO for a newer format. */
 int database_open(struct store *store);
+uint64_t database_file_size(const struct store *store, const char *suffix);
 /* With `untouched`, the write-ahead log is left as it is. */
 void database_close(struct store *store, bool untouched);
 /* Closes the database, renames its files, and opens an empty one. */

@@ -1,9 +1,7 @@
 #include <errno.h>
 #include <fcntl.h>
-#include <limits.h>
 #include <stdio.h>
 #include <sys/file.h>
-#include <sys/stat.h>
 
 #include "daemon/log.h"
 #include "daemon/store/database.h"
@@ -209,12 +207,7 @@ const char *store_path(const struct store *store)
 
 uint64_t store_size(const struct store *store)
 {
-	char log[PATH_MAX];
-	struct stat status;
-	uint64_t size = store->path && stat(store->path, &status) == 0 ? (uint64_t)status.st_size : 0;
-
-	snprintf(log, sizeof(log), "%s-wal", store->path ? store->path : "");
-	return size + (store->path && stat(log, &status) == 0 ? (uint64_t)status.st_size : 0);
+	return database_file_size(store, "") + database_file_size(store, "-wal");
 }
 
 const char *store_problem(const struct store *store)
