@@ -2,6 +2,7 @@
 
 #include <link.h>
 #include <poll.h>
+#include <sched.h>
 #include <signal.h>
 #include <sys/prctl.h>
 #include <sys/stat.h>
@@ -50,6 +51,7 @@ static void *keeper_run(void *unused)
 	int backoff = BACKOFF_MIN_MS;
 	bool reconnect = false;
 
+	__atomic_store_n(&process->keeper_starting, false, __ATOMIC_RELAXED);
 	prctl(PR_SET_NAME, "statd");
 	while (process_lock() == 0) {
 		if (keeper_is_left_over()) {
@@ -85,10 +87,21 @@ int keeper_start(void)
 	pthread_attr_setstacksize(&attributes, stack_size);
 	sigfillset(&all);
 	pthread_sigmask(SIG_SETMASK, &all, &saved);
+	__atomic_store_n(&process->keeper_starting, true, __ATOMIC_RELAXED);
 
 	int r = pthread_create(&thread, &attributes, keeper_run, NULL);
 
+	if (r != 0)
+		__atomic_store_n(&process->keeper_starting, false, __ATOMIC_RELAXED);
 	pthread_sigmask(SIG_SETMASK, &saved, NULL);
 	pthread_attr_destroy(&attributes);
 	return -r;
+}
+
+void keeper_await_start(void)
+{
+	uint64_t deadline = clock_ns(CLOCK_MONOTONIC) + SECOND;
+
+	while (__atomic_load_n(&process->keeper_starting, __ATOMIC_RELAXED) && clock_ns(CLOCK_MONOTONIC) < deadline)
+		sched_yield();
 }

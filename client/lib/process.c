@@ -27,6 +27,7 @@ static __thread __attribute__((tls_model("initial-exec"))) struct {
 
 static void before_fork(void)
 {
+	keeper_await_start();
 	if (process_lock() < 0)
 		return;
 	records_bequeath(process->segment);

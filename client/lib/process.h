@@ -12,6 +12,7 @@ struct process {
 	bool introduced;         /* we know how this process came to be */
 	bool raw;                /* by a fork that skipped the handlers, so libc's own locks may be held for good */
 	bool kept;               /* the keeper thread runs */
+	bool keeper_starting;
 	bool exiting;
 	uint64_t next_visit; /* without a keeper: when a caller should next look at the connection */
 };

@@ -7,12 +7,13 @@ $(LIB_TESTS): $(call objects,tests/programs/client.c) $(BUILD)/lib/libstatd.so
 $(LIB_TESTS): private LIBS += $(BUILD)/tests/support.a $(BUILD)/proto.a $(LINK_LIBSTATD)
 
 $(BUILD)/tests/lib_fork: $(BUILD)/programs/lifetime
-$(BUILD)/tests/lib_guest: $(BUILD)/programs/lifetime $(BUILD)/programs/plugin_host
+$(BUILD)/tests/lib_guest: $(addprefix $(BUILD)/programs/,lifetime main_exits plugin_host)
 $(BUILD)/tests/lib_ascend: $(BUILD)/programs/runtime $(BUILD)/examples/worker
 
 $(BUILD)/programs/lifetime: $(call objects,tests/programs/lifetime.cpp) $(BUILD)/lib/libstatd.a
 $(BUILD)/programs/runtime: $(call objects,tests/programs/runtime.cpp) $(BUILD)/lib/libstatd.a
+$(BUILD)/programs/main_exits: $(call objects,tests/programs/main_exits.c) $(BUILD)/lib/libstatd.a
 $(BUILD)/programs/plugin_host: $(call objects,tests/programs/plugin_host.c)
-$(addprefix $(BUILD)/programs/,lifetime runtime plugin_host):
+$(addprefix $(BUILD)/programs/,lifetime runtime main_exits plugin_host):
 	@mkdir -p $(@D)
 	$(CXX) $(CXXFLAGS) $(SANITIZERS) -pthread $(LDFLAGS) -o $@ $^ -ldl

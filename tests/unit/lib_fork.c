@@ -115,12 +115,14 @@ START_TEST(a_child_starts_from_zero_with_the_old_handles)
 END_TEST
 
 static pid_t (*fork_somehow)(void);
+static pthread_barrier_t all_started;
 
 /* Thread 0 forks while the others are in the library, mostly with its lock held. */
 static void fork_or_keep_busy(size_t number)
 {
 	static bool done;
 
+	pthread_barrier_wait(&all_started);
 	for (int i = 0; number == 0 && i < 200; i++) {
 		pid_t child = fork_somehow();
 
@@ -147,6 +149,7 @@ static void fork_among_busy_threads(pid_t (*how)(void))
 	fork_somehow = how;
 	counter = statd_counter_get("children", NULL);
 	statd_counter_add(counter, 1000);
+	pthread_barrier_init(&all_started, NULL, 3);
 	threads_run(3, fork_or_keep_busy);
 	ck_assert_uint_eq(statd_counter_value(counter), 1000);
 	ck_assert_int_eq(total_of("children"), 1200);

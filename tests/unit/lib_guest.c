@@ -11,33 +11,20 @@
 #define TAKEN_FIRST 3
 #define TAKEN_END 40
 
-static void *count_after_main(void *main_thread)
-{
-	REQUIRE(pthread_join(*(pthread_t *)main_thread, NULL) == 0);
-	count("adds", 1);
-	client_breakpoint();
-	return NULL;
-}
-
 static void end_the_main_thread(void)
 {
-	static pthread_t main_thread;
-	pthread_t thread;
-
-	count("adds", 1);
-	main_thread = pthread_self();
-	REQUIRE(pthread_create(&thread, NULL, count_after_main, &main_thread) == 0 && pthread_detach(thread) == 0);
-	pthread_exit(NULL);
+	execl(built("programs/main_exits"), "main_exits", NULL);
 }
 
 START_TEST(a_program_ends_when_its_own_threads_do)
 {
 	pid_t child = client_start(end_the_main_thread);
 
-	client_await_breakpoint();
+	WAIT_UNTIL(strstr(file_read(format("/proc/%d/status", child)), "(zombie)"));
 	daemon_start("");
 	WAIT_UNTIL(total_of("adds") == 2);
-	client_resume();
+	ck_assert_str_eq(string_at(process_of(child), "state"), "running");
+	kill(child, SIGUSR1);
 	ck_assert_int_eq(child_wait(child), 0);
 	ck_assert_str_eq(string_at(process_ended(child), "state"), "exited");
 }
