@@ -201,9 +201,44 @@ START_TEST(a_client_killed_while_the_service_is_stopped_is_marked_incomplete)
 }
 END_TEST
 
+static void count_and_linger(void)
+{
+	statd_counter_add(statd_counter_get("jobs", NULL), 1);
+	child_linger();
+}
+
+/* More descriptors come back than the usual limit of 1,024 has room for. */
+START_TEST(a_crowd_killed_while_the_daemon_is_down_is_all_there)
+{
+	static pid_t crowd[2000];
+
+	service_start("--sample-interval 1s");
+	for (size_t i = 0; i < LENGTH(crowd); i++)
+		crowd[i] = child_run(count_and_linger);
+	WAIT_UNTIL(service_number("NFileDescriptorStore") == 2 * LENGTH(crowd));
+
+	service_hold_down();
+	for (size_t i = 0; i < LENGTH(crowd); i++) {
+		kill(crowd[i], SIGKILL);
+		child_wait(crowd[i]);
+	}
+	service_release();
+	WAIT_UNTIL(service_number("NFileDescriptorStore") == 0);
+	ck_assert_int_eq(total_of("jobs"), LENGTH(crowd));
+
+	json_t *processes = at(ask("dump", "{'all':true,'parts':['processes']}"), "processes"), *process;
+	size_t i;
+
+	ck_assert_uint_eq(json_array_size(processes), LENGTH(crowd));
+	json_array_foreach(processes, i, process)
+		ck_assert(json_is_false(at(process, "incomplete")));
+}
+END_TEST
+
 Suite *test_suite(void)
 {
 	return SUITE_OF("deaths", a_sigkill_is_explained, a_sigsegv_is_explained, an_oom_kill_is_explained,
 	                a_client_killed_while_the_daemon_is_down_keeps_its_counts_and_report,
-	                a_client_killed_while_the_service_is_stopped_is_marked_incomplete);
+	                a_client_killed_while_the_service_is_stopped_is_marked_incomplete,
+	                a_crowd_killed_while_the_daemon_is_down_is_all_there);
 }

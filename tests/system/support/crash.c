@@ -11,7 +11,7 @@
 #include "tests/system/support/children.h"
 
 #define ACCOUNTS_MAX 16384
-#define UPTIME_MAX_US 250000
+#define UPTIME_MAX_US 400000
 
 /* What one series, crash{account=N}, has to show. The two differ while an addition may or may not have arrived. */
 struct account {

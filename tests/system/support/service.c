@@ -45,13 +45,25 @@ long service_number(const char *name)
 	return strtol(service_property(name), NULL, 10);
 }
 
-void service_kill(void)
+static pid_t daemon_other_than(pid_t old)
 {
 	pid_t daemon;
 
-	WAIT_UNTIL((daemon = (pid_t)service_number("MainPID")) > 0);
+	WAIT_UNTIL((daemon = (pid_t)service_number("MainPID")) > 0 && daemon != old);
+	return daemon;
+}
+
+static pid_t kill_daemon(void)
+{
+	pid_t daemon = daemon_other_than(0);
+
 	ck_assert_int_eq(kill(daemon, SIGKILL), 0);
-	WAIT_UNTIL(service_number("MainPID") != daemon);
+	return daemon;
+}
+
+void service_kill(void)
+{
+	daemon_other_than(kill_daemon());
 }
 
 void service_hold_down(void)
@@ -60,7 +72,8 @@ void service_hold_down(void)
 	file_write(DROP_INS "/hold.conf",
 	           "[Service]\nExecStartPre=/bin/sh -c 'while [ -e " HOLD " ]; do sleep 0.02; done'\n");
 	MUST("systemctl daemon-reload");
-	service_kill();
+	kill_daemon();
+	WAIT_UNTIL(service_number("MainPID") == 0);
 }
 
 void service_release(void)

@@ -19,7 +19,7 @@ void service_start(const char *options);
 char *service_property(const char *name);
 long service_number(const char *name);
 
-/* Kills the daemon, ready or not, as soon as there is one. systemd brings the next. */
+/* Kills the daemon, and returns when systemd has forked the next, which is not yet ready. */
 void service_kill(void);
 /* Kills the daemon and keeps the next from starting, while systemd goes on holding the descriptors. */
 void service_hold_down(void);
