@@ -4,6 +4,7 @@
 #include "tests/bench/bench.h"
 
 #define PROCESSES 1000
+#define INTERVAL_MS "25" /* for both sides, since what stays in the caches between rounds decides much */
 
 /* Their pids are also left in the file "pids". */
 static const pid_t *start_sleepers(void)
@@ -35,7 +36,7 @@ static double sampling_ours(void)
 	const pid_t *pids = start_sleepers();
 	clockid_t processor;
 
-	REQUIRE(clock_getcpuclockid(daemon_start("--sample-interval 25ms"), &processor) == 0);
+	REQUIRE(clock_getcpuclockid(daemon_start("--sample-interval " INTERVAL_MS "ms"), &processor) == 0);
 	for (int i = 0; i < PROCESSES; i++)
 		daemon_call("track",
 		            json_pack("{s:i,s:s}", "pid", pids[i], "app", i < PROCESSES - 1 ? "sleeper" : "last"));
@@ -58,11 +59,13 @@ static double sampling_peer(void)
 	start_sleepers();
 	return number_from("/usr/bin/python3 -c '\n"
 	                   "import psutil, time\n"
-	                   "processes = [psutil.Process(int(pid)) for pid in open(\"pids\")] * 40\n"
-	                   "began = time.process_time_ns()\n"
-	                   "for process in processes:\n"
-	                   "    process.memory_info()\n"
-	                   "print((time.process_time_ns() - began) / len(processes))'");
+	                   "processes = [psutil.Process(int(pid)) for pid in open(\"pids\")]\n"
+	                   "interval, rounds, began = " INTERVAL_MS " / 1000, 40, time.process_time_ns()\n"
+	                   "for _ in range(rounds):\n"
+	                   "    time.sleep(-time.monotonic() %% interval)\n"
+	                   "    for process in processes:\n"
+	                   "        process.memory_info()\n"
+	                   "print((time.process_time_ns() - began) / rounds / len(processes))'");
 }
 
 ROW(140, sampling, "Sample one of 1,000 processes", .ours = sampling_ours, .peer_name = "psutil", .peer = sampling_peer,
