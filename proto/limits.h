@@ -18,6 +18,9 @@
 #define SPAN_DEPTH_MAX 64    /* deeper spans are counted but not named */
 #define HEARTBEATS_MAX 4096  /* in one process */
 
+#define WATCHES_MAX 10000      /* in one segment */
+#define WATCH_HISTORY_SLOTS 64 /* one is always the writer's */
+
 /* JSON-RPC's own error codes, then ours. */
 enum rpc_code {
 	RPC_PARSE_ERROR = -32700,

@@ -8,6 +8,7 @@
 
 #include "proto/cell.h"
 #include "proto/ring.h"
+#include "proto/verdict.h"
 
 #define SEGMENT_MAGIC UINT64_C(0x6765736474617473) /* "statdseg" */
 #define SEGMENT_VERSION 1
@@ -29,8 +30,10 @@ enum segment_flag {
 	SEGMENT_LOCKED = 1 << 0,
 	/* The process lost the descriptor and sent this copy. The original, if the daemon has it, is better. */
 	SEGMENT_COPY = 1 << 1,
-	SEGMENT_EXITED = 1 << 2,  /* the clean-exit mark; exit_status is set */
-	SEGMENT_STEPPED = 1 << 3, /* step is set */
+	SEGMENT_EXITED = 1 << 2,    /* the clean-exit mark; exit_status is set */
+	SEGMENT_STEPPED = 1 << 3,   /* step is set */
+	SEGMENT_RECORDING = 1 << 4, /* its threads write to their span rings */
+	SEGMENT_CYCLES = 1 << 5, /* their times are cycles_now(), and not CLOCK_MONOTONIC; set before any is written */
 };
 
 struct segment_header {
@@ -46,10 +49,37 @@ struct segment_header {
 	uint64_t lost;                    /* updates and gets that found no room */
 	char app[NAME_BYTES_MAX + 1];
 	_Alignas(SEGMENT_ALIGN) uint64_t step;
+	uint64_t obeyed;     /* the sequence of the last orders carried out; a doorbell follows */
+	uint64_t spans_lost; /* by threads that could get no ring */
 };
 
 /* The rest of the header's page is for the daemon's orders. */
 #define SEGMENT_ORDERS_OFFSET 1024
+
+enum profile_order {
+	PROFILE_UNORDERED, /* $STATD_PROFILE, or else the parent at fork, decides */
+	PROFILE_OFF,
+	PROFILE_DRAINED,
+	PROFILE_FLIGHT, /* the same as the one before, for the library */
+};
+
+/* Freezes the outputs of the op `from` until the op `to` ends. Both are globs. */
+struct op_rule {
+	int32_t output;                /* which one; -1 for all */
+	char from[NAME_BYTES_MAX + 1]; /* empty for the next op that ends */
+	char to[NAME_BYTES_MAX + 1];   /* empty for no rule at all */
+	char full_content[2048];       /* an absolute folder, or empty */
+};
+
+/* Only the daemon writes these, and then rings the doorbell. A reader copies them between two equal, even readings
+ * of `sequence`. */
+struct segment_orders {
+	uint64_t sequence;
+	uint64_t checks; /* raised to ask for one statd_check() */
+	uint64_t rules;  /* raised with each new `rule`; while it is 0, $STATD_WATCH_OPS decides */
+	uint32_t profile;
+	struct op_rule rule;
+};
 
 enum record_type {
 	RECORD_PADDING = 1,
@@ -60,6 +90,8 @@ enum record_type {
 	RECORD_SPAN_NAME,
 	RECORD_HEARTBEAT,
 	RECORD_FINDINGS,
+	RECORD_WATCH,
+	RECORD_SPAN_RING,
 	RECORD_TYPES, /* a reader passes over types that it does not know */
 };
 
@@ -152,6 +184,64 @@ struct finding_slot {
 	char details[2653]; /* a JSON object with more members for the finding, or empty */
 };
 
+enum watch_record_flag {
+	WATCH_IN_USE = 1 << 0, /* if not, the record waits for the next watch */
+	WATCH_FROZEN = 1 << 1,
+	WATCH_ALLOW_INF = 1 << 2,
+	WATCH_ORDERED = 1 << 3, /* by an op rule, and not by the program */
+	WATCH_UNREADABLE = 1 << 4,
+};
+
+/* A slot in a watch's history. */
+struct sample_slot {
+	struct tensor_sample sample;
+	uint32_t op; /* a span number, or 0 */
+	uint32_t unused[3];
+};
+
+/* Its ring has WATCH_HISTORY_SLOTS of struct sample_slot. */
+struct watch_record {
+	struct record record;
+	uint64_t sequence; /* odd while the members from here to `name` change */
+	uint64_t address, size;
+	uint64_t first_sample; /* those in the ring before it are an earlier watch's */
+	uint32_t flags, dtype;
+	char name[NAME_BYTES_MAX + 8];
+	struct ring ring;
+};
+
+enum span_kind {
+	SPAN_COMPLETE = 1, /* written at its end; also one recorded after the fact */
+	SPAN_EVENT,        /* `began` and `ended` are equal, here and for a step */
+	SPAN_STEP,         /* `item` is the step */
+	SPAN_THREAD,       /* `began` and `ended` hold the thread's name: at its first slot, and at its exit */
+};
+
+struct span_slot {
+	uint64_t began, ended, item;
+	uint32_t what; /* span_what() */
+	int32_t tid;
+};
+
+/* `depth` is how many spans were open around it, up to SPAN_DEPTH_MAX. */
+static inline uint32_t span_what(enum span_kind kind, uint32_t depth, uint32_t number)
+{
+	return (uint32_t)kind << 28 | depth << 20 | number;
+}
+
+/* One for each thread record that has recorded, and it passes on with that. Its ring holds struct span_slot. */
+struct span_ring_record {
+	struct record record;
+	uint64_t thread;
+	struct {
+		uint64_t began, item; /* `began` is 0 if the span began before the recording */
+	} open[SPAN_DEPTH_MAX];
+	struct ring ring;
+};
+
+_Static_assert(SEGMENT_ORDERS_OFFSET + sizeof(struct segment_orders) <= SEGMENT_HEADER_SIZE, "the orders do not fit");
+_Static_assert(sizeof(struct sample_slot) == 128, "the layout is fixed by SEGMENT_VERSION");
+_Static_assert(sizeof(struct span_slot) == 32, "the layout is fixed by SEGMENT_VERSION");
 _Static_assert(sizeof(struct segment_header) <= SEGMENT_ORDERS_OFFSET, "the header runs into the orders");
 _Static_assert(offsetof(struct segment_header, step) == 320, "the layout is fixed by SEGMENT_VERSION");
 _Static_assert(offsetof(struct series_record, key) == 32, "the layout is fixed by SEGMENT_VERSION");

@@ -30,11 +30,10 @@ static void schedule_tick(struct sampler *sampler, uint64_t now)
 static void sampler_rest(struct sampler *sampler)
 {
 	evtimer_del(sampler->summary);
-	if (evtimer_pending(sampler->period, NULL) && !sampler->paused) {
+	if (evtimer_pending(sampler->period, NULL)) {
 		evtimer_del(sampler->period);
 		sampler->timing_period = false;
 	}
-	sampler->paused = 0;
 }
 
 static void sampler_tick(struct sampler *sampler)
