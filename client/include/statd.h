@@ -22,6 +22,7 @@
 #include <stdint.h>
 
 #include "statd/tensor.h"
+#include "statd/watch.h"
 
 #ifdef __cplusplus
 extern "C" {
