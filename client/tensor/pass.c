@@ -32,7 +32,7 @@ static void add_piece(struct tally *tally, statd_dtype dtype, const void *data, 
 	fpu_leave(host);
 }
 
-static int fetch(const statd_tensor *tensor, size_t offset, void *to, size_t size)
+int tensor_fetch(const statd_tensor *tensor, size_t offset, void *to, size_t size)
 {
 	const uint8_t *from = (const uint8_t *)tensor->data + offset;
 
@@ -59,7 +59,7 @@ static int add_fetched(struct tally *tally, const statd_tensor *tensor, uint64_t
 	for (size_t offset = 0, size; offset < tensor->size; offset += size) {
 		size = least(tensor->size - offset, STATD_READ_MAX);
 
-		int r = fetch(tensor, offset, piece, size);
+		int r = tensor_fetch(tensor, offset, piece, size);
 
 		if (r < 0)
 			return r;

@@ -19,6 +19,9 @@ static inline size_t tensor_block_count(size_t size)
 /* Checks the description without touching the memory. Gives 0, or -EINVAL or -EFAULT as statd_scan() does. */
 int tensor_validate(const statd_tensor *tensor);
 
+/* Copies part of a valid tensor by its `read`, or else as TENSOR_COPY does. Returns 0 or a negative errno. */
+int tensor_fetch(const statd_tensor *tensor, size_t offset, void *to, size_t size);
+
 /* As statd_scan(). Unless `hashes` is NULL, it gets tensor_block_count() values: the XXH3_64bits of each
  * TENSOR_BLOCK_SIZE bytes from the tensor's start, and of what is left. On failure only some are written.
  *
