@@ -1,6 +1,6 @@
 SETUP_PACKAGES += libevent-dev libjansson-dev libsqlite3-dev libsystemd-dev libxxhash-dev uthash-dev
 
-$(BUILD)/bin/statd: PACKAGES += libevent_core jansson sqlite3 libsystemd
+$(BUILD)/bin/statd: PACKAGES += libevent_core libevent_extra jansson sqlite3 libsystemd
 $(BUILD)/bin/statd: $(call objects,$(wildcard daemon/*.c daemon/*/*.c)) $(BUILD)/proto.a
 	@mkdir -p $(@D)
 	$(LINK)
@@ -11,3 +11,4 @@ all: $(BUILD)/bin/statd
 install: install-daemon
 install-daemon: $(BUILD)/bin/statd
 	install -D -m 755 $< $(DESTDIR)$(BINDIR)/statd
+	install -D -m 644 -t '$(DESTDIR)$(DATADIR)/statd/prometheus' docs/prometheus/*.yml

@@ -7,6 +7,7 @@
 #include <sys/stat.h>
 #include <systemd/sd-daemon.h>
 
+#include "daemon/http/server.h"
 #include "daemon/input/fdstore.h"
 #include "daemon/input/sampler.h"
 #include "daemon/log.h"
@@ -18,6 +19,7 @@ struct daemon {
 	struct manager manager;
 	struct heirlooms heirlooms;
 	struct listener listener;
+	struct server server;
 	struct event *signals[3], *watchdog;
 	bool stopping;
 };
@@ -90,6 +92,21 @@ static int add_events(struct daemon *daemon)
 	return 0;
 }
 
+/* As with the Unix socket, what systemd passes goes before the option. */
+static int open_metrics(struct daemon *daemon)
+{
+	struct manager *manager = &daemon->manager;
+	const struct options *options = &manager->options;
+	int r = 0;
+
+	for (int fd = SD_LISTEN_FDS_START; fd < SD_LISTEN_FDS_START + daemon->heirlooms.count && r == 0; fd++)
+		if (heirloom_is_for_metrics(fd))
+			r = server_adopt(&daemon->server, manager, fd);
+	if (r < 0 || daemon->server.http || !options->metrics_port[0])
+		return r;
+	return server_listen(&daemon->server, manager, options->metrics_host, options->metrics_port);
+}
+
 static int daemon_start(struct daemon *daemon)
 {
 	struct manager *manager = &daemon->manager;
@@ -106,6 +123,8 @@ static int daemon_start(struct daemon *daemon)
 	r = listener_open(&daemon->listener, daemon->heirlooms.listener, &manager->options.socket);
 	if (r == 0)
 		r = manager_open(manager);
+	if (r == 0)
+		r = open_metrics(daemon);
 	if (r < 0)
 		return r;
 	r = sampler_new(manager);
@@ -145,6 +164,7 @@ static void daemon_run(struct daemon *daemon)
 
 static void daemon_close(struct daemon *daemon)
 {
+	server_close(&daemon->server);
 	listener_close(&daemon->listener, &daemon->manager.options.socket);
 	sampler_free(daemon->manager.sampler);
 	for (size_t i = 0; i < LENGTH(daemon->signals); i++)

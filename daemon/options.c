@@ -1,5 +1,6 @@
 #include "daemon/options.h"
 
+#include <ctype.h>
 #include <errno.h>
 #include <getopt.h>
 #include <inttypes.h>
@@ -24,6 +25,7 @@ static const char help[] = "Usage: statd [OPTION]...\n"
 			   "  --period TIME           what increases and rates are taken over (10s)\n"
 			   "  --summary-interval TIME how often to log a summary of each app (5m; 0 for never)\n"
 			   "  --driver-root DIR       where the drivers' files are (/proc)\n"
+			   "  --metrics HOST:PORT     serve every user's series to Prometheus, at /metrics (off)\n"
 			   "  --limit NAME=N          set a limit for each user: series, processes, connections,\n"
 			   "                          segments, watches, memory or buffers; sizes take K, M and G\n"
 			   "  --quiet                 log errors only\n"
@@ -39,6 +41,7 @@ static const struct option known[] = {
 	{ "period", required_argument, NULL, 'p' },
 	{ "summary-interval", required_argument, NULL, 'u' },
 	{ "driver-root", required_argument, NULL, 'r' },
+	{ "metrics", required_argument, NULL, 'm' },
 	{ "limit", required_argument, NULL, 'l' },
 	{ "quiet", no_argument, NULL, 'q' },
 	{ "help", no_argument, NULL, 'h' },
@@ -89,6 +92,32 @@ static int parse_limit(const char *text, struct quota *quota)
 		return 0;
 	}
 	return log_failure(-EINVAL, "--limit %s: there is no such limit; see statd --help", text);
+}
+
+/* Also takes the address as Prometheus shows it: http://HOST:PORT/metrics. */
+static int parse_metrics(const char *text, struct options *options)
+{
+	const char *host = text + strspn(text, " ");
+
+	host += strncasecmp(host, "http://", strlen("http://")) == 0 ? strlen("http://") : 0;
+
+	bool bracketed = *host == '[';
+	size_t size = strcspn(host += bracketed, bracketed ? "]" : ":");
+	const char *colon = host + size + (host[size] == ']');
+	char *rest = NULL;
+	unsigned long port = *colon == ':' && isdigit((unsigned char)colon[1]) ? strtoul(colon + 1, &rest, 10) : 0;
+
+	if (rest && *rest == '/')
+		rest += strncmp(rest, "/metrics", strlen("/metrics")) == 0 ? strlen("/metrics") : 1;
+	if (!rest || rest[strspn(rest, " ")] || port > UINT16_MAX || size >= sizeof(options->metrics_host))
+		return log_failure(
+			-EINVAL,
+			"--metrics: '%s' is no HOST:PORT; write one like 127.0.0.1:9478, [::1]:9478, or :9478 "
+			"for every address",
+			text);
+	snprintf(options->metrics_host, sizeof(options->metrics_host), "%.*s", (int)size, host);
+	snprintf(options->metrics_port, sizeof(options->metrics_port), "%lu", port);
+	return 0;
 }
 
 static int choose_socket(const char *path, struct sockaddr_un *address)
@@ -160,6 +189,9 @@ int options_parse(int argc, char **argv, struct options *options)
 			break;
 		case 'r':
 			options->driver_root = optarg;
+			break;
+		case 'm':
+			r = parse_metrics(optarg, options);
 			break;
 		case 'l':
 			r = parse_limit(optarg, &options->quota);

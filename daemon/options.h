@@ -8,7 +8,8 @@
 
 struct options {
 	struct sockaddr_un socket;
-	char state_dir[PATH_MAX]; /* empty with --no-store */
+	char state_dir[PATH_MAX];                              /* empty with --no-store */
+	char metrics_host[256], metrics_port[sizeof("65535")]; /* no host means every address; no port, no server */
 	const char *driver_root;
 	uint64_t sample_interval, period, summary_interval;
 	struct quota quota;

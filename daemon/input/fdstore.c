@@ -29,6 +29,11 @@ void heirlooms_free(struct heirlooms *heirlooms)
 	*heirlooms = (struct heirlooms){ .listener = -1 };
 }
 
+bool heirloom_is_for_metrics(int fd)
+{
+	return sd_is_socket_inet(fd, AF_UNSPEC, SOCK_STREAM, true, 0) > 0;
+}
+
 static struct process *owner_of(const struct manager *manager, const char *name)
 {
 	return process_running(&manager->model, strtoull(name, NULL, 16));
@@ -71,9 +76,11 @@ int fdstore_restore(struct manager *manager, const struct heirlooms *heirlooms)
 
 	manager->model.restoring = true;
 	for (int i = 0; i < heirlooms->count && r == 0; i++) {
-		is_segment[i] = segment_fd_safe(SD_LISTEN_FDS_START + i);
-		if (!is_segment[i] && SD_LISTEN_FDS_START + i != heirlooms->listener)
-			r = restore_pidfd(manager, heirlooms->names[i], SD_LISTEN_FDS_START + i);
+		int fd = SD_LISTEN_FDS_START + i;
+
+		is_segment[i] = segment_fd_safe(fd);
+		if (!is_segment[i] && fd != heirlooms->listener && !heirloom_is_for_metrics(fd))
+			r = restore_pidfd(manager, heirlooms->names[i], fd);
 	}
 	for (size_t i = 0; i < processes->count && r == 0; i++)
 		if (!((struct process *)processes->items[i])->tracker)

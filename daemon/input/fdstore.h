@@ -14,6 +14,8 @@ struct heirlooms {
 /* Returns 0 or negative errno. */
 int heirlooms_receive(struct heirlooms *heirlooms);
 void heirlooms_free(struct heirlooms *heirlooms);
+/* Whether this one of them is a socket for /metrics, which fdstore_restore() leaves open. */
+bool heirloom_is_for_metrics(int fd);
 
 /* Starts a tracker for each process from the store, gives it its descriptors back, and lets go of all others. */
 int fdstore_restore(struct manager *manager, const struct heirlooms *heirlooms);

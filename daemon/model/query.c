@@ -19,7 +19,8 @@ bool filter_app(const struct filter *filter, const struct user *user, const char
 
 bool filter_name(const struct filter *filter, const char *name)
 {
-	return !filter->match[0] || fnmatch(filter->match, name, 0) == 0 || strcmp(filter->match, name) == 0;
+	return !filter->match[0] || strcmp(filter->match, name) == 0 ||
+	       (!filter->literal && fnmatch(filter->match, name, 0) == 0);
 }
 
 static void row_merge_gauge(struct row *row, double value)
@@ -31,7 +32,7 @@ static void row_merge_gauge(struct row *row, double value)
 		row->max = value;
 }
 
-int row_merge(struct row *row, struct part part)
+static int row_add(struct row *row, struct part part, bool totals)
 {
 	struct tally *tally = part_tally(part);
 	const struct app *app = series_app(part.series);
@@ -46,18 +47,24 @@ int row_merge(struct row *row, struct part part)
 		!row->parts || (row->app && (row->app == app->name || !strcmp(row->app, app->name))) ? app->name : NULL;
 	row->user = !row->parts || row->user == app->user ? app->user : NULL;
 	row->unpaired |= (tally->flags & TALLY_UNPAIRED) != 0;
-	tally_turn(tally, app->user->model->period.number);
 
 	if (row->kind == KIND_GAUGE)
 		row_merge_gauge(row, tally->total.gauge);
 	else
-		r = cell_merge(row->kind, &row->shown, tally_shown(tally, part_since(part)));
-	if (r == 0 && kind_accumulates(row->kind))
+		r = cell_merge(row->kind, &row->shown, totals ? tally->total : tally_shown(tally, part_since(part)));
+	if (r == 0 && !totals && kind_accumulates(row->kind)) {
+		tally_turn(tally, app->user->model->period.number);
 		r = cell_merge(row->kind, &row->last, tally->last);
+	}
 	if (row->kind == KIND_RESOURCE)
 		balance_add(&row->live, part_balance(part));
 	row->parts++;
 	return r;
+}
+
+int row_merge(struct row *row, struct part part)
+{
+	return row_add(row, part, false);
 }
 
 void row_clear(struct row *row)
@@ -89,24 +96,28 @@ static void cursor_stop_at(struct cursor *cursor, const struct series *series)
 static int cursor_walk(struct cursor *cursor, struct model *model, const struct filter *filter, size_t most,
                        bool whole_keys, int (*visit)(void *context, struct series *series), void *context)
 {
-	struct key prefix = { filter->match, strcspn(filter->match, "*?[\\") };
+	struct key prefix = { filter->match,
+		              filter->literal ? strlen(filter->match) + 1 : strcspn(filter->match, "*?[\\") };
 	const struct series *before = NULL;
 	size_t seen = 0;
 	int r = 0;
 
+	cursor->enough = false;
 	for (struct position at = cursor_position(cursor, model, prefix); r == 0; order_advance(&model->order, &at)) {
 		struct series *series = order_at(&model->order, at);
 
-		if (!series || strncmp(series->key, prefix.bytes, prefix.size) != 0) {
+		if (!series || (prefix.size && strncmp(series->key, prefix.bytes, prefix.size) != 0)) {
 			cursor->done = true;
 			break;
 		}
-		if (seen++ >= most && before && !(whole_keys && !key_compare(series_key(before), series_key(series)))) {
+		if ((seen++ >= most || cursor->enough) && before &&
+		    !(whole_keys && !key_compare(series_key(before), series_key(series)))) {
 			cursor_stop_at(cursor, series);
 			break;
 		}
 		before = series;
-		if (filter_app(filter, series_app(series)->user, series_app(series)->name) &&
+		if ((!filter->kind || filter->kind == series->tally.kind) &&
+		    filter_app(filter, series_app(series)->user, series_app(series)->name) &&
 		    filter_name(filter, series->key))
 			r = visit(context, series);
 		for (const struct share *share = series->more->shares; share; share = share->next)
@@ -136,6 +147,11 @@ static void grouper_flush(struct grouper *grouper)
 	row_clear(&grouper->row);
 }
 
+static int grouper_add(struct grouper *grouper, struct series *series, struct share *share)
+{
+	return row_add(&grouper->row, (struct part){ series, share }, grouper->filter->totals);
+}
+
 static int share_compare(const struct share *a, const struct share *b)
 {
 	uint64_t first = a->source->process->entry.id, second = b->source->process->entry.id;
@@ -146,7 +162,7 @@ static int share_compare(const struct share *a, const struct share *b)
 static int group_by_process(struct grouper *grouper, struct series *series)
 {
 	struct share *share;
-	int r = grouper->filter->process ? 0 : row_merge(&grouper->row, (struct part){ series, NULL });
+	int r = grouper->filter->process ? 0 : grouper_add(grouper, series, NULL);
 
 	/* A process that called exec has a share for each of its programs. */
 	if (!grouper->filter->process)
@@ -161,7 +177,7 @@ static int group_by_process(struct grouper *grouper, struct series *series)
 			grouper_flush(grouper);
 		grouper->row.process = process->entry.id;
 		grouper->row.pid = process->pid;
-		r = row_merge(&grouper->row, (struct part){ series, share });
+		r = grouper_add(grouper, series, share);
 	}
 	return r;
 }
@@ -175,10 +191,10 @@ static int group_series(void *context, struct series *series)
 	if (grouper->by == BY_PROCESS)
 		return group_by_process(grouper, series);
 
-	int r = row_merge(&grouper->row, (struct part){ series, NULL });
+	int r = grouper_add(grouper, series, NULL);
 
 	for (struct share *share = series->more->shares; share && r == 0; share = share->next)
-		r = row_merge(&grouper->row, (struct part){ series, share });
+		r = grouper_add(grouper, series, share);
 	return r;
 }
 

@@ -11,13 +11,16 @@ enum grouping {
 
 #define GLOB_BYTES_MAX 1000
 
-/* Empty texts and a 0 process select everything. */
+/* Empty texts, a 0 process and a 0 kind select everything. */
 struct filter {
 	struct reach reach;
 	char match[GLOB_BYTES_MAX + 1], app[NAME_BYTES_MAX + 1];
 	bool one_user;
 	uid_t uid;
 	uint64_t process;
+	enum kind kind;
+	bool literal; /* `match` is a name, not a glob */
+	bool totals;  /* rows ignore `reset`, and leave out the last period */
 };
 
 bool filter_user(const struct filter *filter, const struct user *user);
@@ -50,6 +53,7 @@ typedef void row_visitor(void *context, const struct row *row);
 /* Keeps its place while the model changes. Starts zeroed. */
 struct cursor {
 	bool started, done;
+	bool enough; /* a visitor sets it to end the slice early */
 	size_t key_size;
 	uid_t uid;
 	char app[NAME_BYTES_MAX + 1], key[KEY_BYTES_MAX];
