@@ -11,6 +11,8 @@
 const char *const dtype_names[DTYPES] = { "bytes", "f64", "f32", "f16", "bf16", "f8_e4m3", "f8_e5m2", "i8",
 	                                  "u8",    "i16", "u16", "i32", "u32",  "i64",     "u64" };
 
+const char *const phase_names[PHASES] = { "check", "before", "after" };
+
 unsigned verdict_judge(struct judge *judge, struct tensor_sample *sample)
 {
 	uint64_t infinities = count_add(sample->pos_inf, sample->neg_inf);
@@ -22,6 +24,7 @@ unsigned verdict_judge(struct judge *judge, struct tensor_sample *sample)
 	bool nonfinite = sample->nan || (!judge->allow_inf && infinities > judge->infinities);
 
 	sample->verdicts = nonfinite && !judge->nonfinite ? VERDICT_NONFINITE : 0;
+	sample->flags |= nonfinite ? SAMPLE_NONFINITE : 0;
 	judge->nonfinite = nonfinite;
 	if (!(sample->flags & SAMPLE_HASHED)) {
 		judge->hashed &= !(sample->flags & SAMPLE_OUTPUT);

@@ -17,10 +17,13 @@ enum sample_phase {
 	PHASES,
 };
 
+extern const char *const phase_names[PHASES];
+
 enum sample_flag {
 	SAMPLE_HASHED = 1 << 0,
 	SAMPLE_STEPPED = 1 << 1,
-	SAMPLE_OUTPUT = 1 << 2, /* an op declared that it writes the tensor, so a change is no stomp */
+	SAMPLE_OUTPUT = 1 << 2,    /* an op declared that it writes the tensor, so a change is no stomp */
+	SAMPLE_NONFINITE = 1 << 3, /* set by verdict_judge() for as long as that lasts */
 };
 
 enum verdict {

@@ -92,11 +92,14 @@ void drop_segment(struct segment **pointer)
 		return;
 	if (segment->source) {
 		struct user *user = segment->source->app->user;
+		const struct offsets *lists[] = { &segment->threads, &segment->span_names, &segment->watches };
 
-		user_free(user, segment->threads.items, segment->threads.capacity * sizeof(uint32_t));
-		user_free(user, segment->span_names.items, segment->span_names.capacity * sizeof(uint32_t));
+		for (size_t i = 0; i < LENGTH(lists); i++)
+			user_free(user, lists[i]->items, lists[i]->capacity * sizeof(uint32_t));
 		user_give(user, LIMIT_SEGMENTS, 1);
 	}
+	if (segment->bell)
+		bell_untie(segment->bell);
 	if (segment->map.size)
 		munmap(segment->map.extents[0], segment->map.size);
 	drop_fd(&segment->fd);

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "daemon/model/process.h"
+#include "daemon/model/watch.h"
 #include "daemon/scheduler.h"
 #include "proto/segment.h"
 
@@ -10,6 +11,12 @@
 struct offsets {
 	uint32_t *items;
 	uint32_t count, capacity;
+};
+
+/* The connection that a segment came by. Whichever of the two goes first unties them. */
+struct bell {
+	int fd;
+	struct segment *segment;
 };
 
 struct segment {
@@ -25,7 +32,8 @@ struct segment {
 	bool recent; /* what it has gained since the last reading, it gained lately */
 	bool kept;   /* systemd holds it too */
 	uint32_t scanned, findings;
-	struct offsets threads, span_names;
+	struct offsets threads, span_names, watches;
+	struct bell *bell;
 };
 
 /* Whether a descriptor is a memfd that cannot shrink, and so is safe to map and to close. */
@@ -45,6 +53,18 @@ void segment_read_news(struct segment *segment);
 void segment_read_heartbeat(struct heartbeat *heartbeat, uint64_t now);
 /* Adds its threads to a snapshot. */
 void segment_read_threads(struct segment *segment, struct thread **snapshot);
+
+/* False if the record with this number holds no watch. */
+bool segment_read_watch(struct segment *segment, size_t number, struct watch_view *ret_view);
+void segment_read_history(struct segment *segment, size_t number, struct watch_history *ret_history);
+
+void bell_tie(struct bell *bell, struct segment *segment);
+void bell_untie(struct bell *bell);
+/* The orders as they stand. */
+struct segment_orders segment_orders(const struct segment *segment);
+/* Replaces them, and rings the bell. False if the segment cannot be written. */
+bool segment_order(struct segment *segment, const struct segment_orders *orders);
+bool segment_obeyed(const struct segment *segment);
 
 struct exit_mark {
 	int status;
@@ -66,6 +86,8 @@ enum segment_users segment_users(const struct segment *segment);
 
 /* The record at `offset` if it has this type and `size` bytes there; else the segment is broken, and NULL. */
 const void *segment_record(struct segment *segment, uint32_t offset, enum record_type type, size_t size);
+/* "?" if the segment does not name it. */
+const char *segment_span_name(struct segment *segment, uint32_t number, char name[NAME_BYTES_MAX + 1]);
 void segment_break(struct segment *segment, const char *why);
 /* Maps what the file has grown by. */
 int segment_remap(struct segment *segment);

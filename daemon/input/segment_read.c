@@ -167,7 +167,7 @@ void segment_read_heartbeat(struct heartbeat *heartbeat, uint64_t now)
 		heartbeat->tid = SHARED(thread->tid);
 }
 
-static const char *span_name(struct segment *segment, uint32_t number, char name[NAME_BYTES_MAX + 1])
+const char *segment_span_name(struct segment *segment, uint32_t number, char name[NAME_BYTES_MAX + 1])
 {
 	uint32_t offset = number < segment->span_names.count ? segment->span_names.items[number] : 0;
 	const struct span_name_record *record =
@@ -196,7 +196,7 @@ static void read_thread(struct segment *segment, const struct thread_record *sha
 	text_copy(thread->name, sizeof(thread->name), record.name, sizeof(record.name));
 	thread->unbalanced += record.unbalanced;
 	for (size_t i = 0; i < least(record.depth, SPAN_DEPTH_MAX); i++)
-		(void)thread_open_span(thread, span_name(segment, record.open[i], name));
+		(void)thread_open_span(thread, segment_span_name(segment, record.open[i], name));
 	if (thread->depth >= SPAN_DEPTH_MAX)
 		thread->depth = (uint32_t)greatest(thread->depth, record.depth);
 }

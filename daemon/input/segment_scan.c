@@ -95,6 +95,14 @@ static int scan_findings(struct segment *segment, const void *bytes, size_t size
 	return 0;
 }
 
+static int scan_watch(struct segment *segment, const void *bytes, size_t size)
+{
+	(void)bytes, (void)size;
+	if (segment->watches.count == WATCHES_MAX)
+		return -EBADMSG;
+	return offsets_set(&segment->watches, segment->source->app->user, segment->watches.count, segment->scanned);
+}
+
 static const struct {
 	int (*scan)(struct segment *segment, const void *bytes, size_t size);
 	size_t size;
@@ -103,6 +111,7 @@ static const struct {
 	[RECORD_THREAD] = { scan_thread, sizeof(struct thread_record) },
 	[RECORD_SPAN_NAME] = { scan_span_name, sizeof(struct span_name_record) },
 	[RECORD_HEARTBEAT] = { scan_heartbeat, sizeof(struct heartbeat_record) },
+	[RECORD_WATCH] = { scan_watch, sizeof(struct watch_record) },
 	[RECORD_FINDINGS] = { scan_findings, sizeof(struct ring_record) },
 };
 

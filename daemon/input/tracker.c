@@ -57,6 +57,15 @@ struct tracker *tracker_next(const struct manager *manager, pid_t pid, struct tr
 	return tracker;
 }
 
+struct tracker *tracker_find(const struct manager *manager, pid_t pid, struct reach reach)
+{
+	struct tracker *tracker = tracker_next(manager, pid, NULL);
+
+	while (tracker && (tracker->process->state != PROCESS_RUNNING || !reaches(reach, tracker->process->entry.user)))
+		tracker = tracker_next(manager, pid, tracker);
+	return tracker;
+}
+
 void tracker_poke(struct tracker *tracker, unsigned wants)
 {
 	if (!tracker->exited)
@@ -289,6 +298,38 @@ int tracker_attach(struct tracker *tracker, struct segment **pointer)
 	tracker->wants |= WANT_LOOK | WANT_SERIES;
 	task_wake(&tracker->task, false);
 	return 0;
+}
+
+static bool takes_orders(const struct source *source)
+{
+	return source->segment && !source->retired && !source->segment->copy && !source->segment->broken;
+}
+
+bool tracker_order(struct tracker *tracker, void (*amend)(struct segment_orders *orders, const void *context),
+                   const void *context)
+{
+	bool ordered = false;
+
+	for (struct source *source = tracker->process->sources; source; source = source->next) {
+		if (!takes_orders(source))
+			continue;
+
+		struct segment_orders orders = segment_orders(source->segment);
+
+		amend(&orders, context);
+		ordered |= segment_order(source->segment, &orders);
+	}
+	return ordered;
+}
+
+bool tracker_obeyed(const struct tracker *tracker)
+{
+	bool obeyed = true;
+
+	for (const struct source *source = tracker->process->sources; source; source = source->next)
+		if (takes_orders(source))
+			obeyed = segment_obeyed(source->segment);
+	return obeyed;
 }
 
 bool tracker_has_segments(const struct tracker *tracker)

@@ -72,8 +72,17 @@ void tracker_free(struct tracker *tracker);
 /* Steps through the trackers with this pid. Start with NULL. */
 struct tracker *tracker_next(const struct manager *manager, pid_t pid, struct tracker *after);
 
+/* The newest that has not ended, or NULL. */
+struct tracker *tracker_find(const struct manager *manager, pid_t pid, struct reach reach);
+
 /* Gives the segment to the process, unless it has a better one. Takes it in any case. */
 int tracker_attach(struct tracker *tracker, struct segment **segment);
+
+/* Amends the orders of each segment that is in use. False if there is none. */
+bool tracker_order(struct tracker *tracker, void (*amend)(struct segment_orders *orders, const void *context),
+                   const void *context);
+/* By its newest segment: an older one may have been abandoned. */
+bool tracker_obeyed(const struct tracker *tracker);
 
 void tracker_poke(struct tracker *tracker, unsigned wants);
 /* Makes sure of a look at this time of CLOCK_MONOTONIC. */

@@ -1,8 +1,5 @@
 #include "daemon/output/json.h"
 
-#include <inttypes.h>
-#include <stdio.h>
-
 static void write_counter(struct writer *writer, const struct row *row, uint64_t period)
 {
 	double rate = (double)row->last.counter / ((double)period / SECOND);
@@ -82,26 +79,6 @@ void write_row(struct writer *writer, const struct row *row, enum grouping by, u
 	} else {
 		write_resource(writer, row);
 	}
-	write_close(writer, '}');
-}
-
-void write_watch(struct writer *writer, const struct watch *watch)
-{
-	const struct watch_tensor *tensor = &watch->tensor;
-	char address[24];
-
-	snprintf(address, sizeof(address), "0x%" PRIx64, tensor->address);
-	write_open(writer, NULL, '{');
-	write_count_if(writer, "pid", watch->process, watch->process ? (uint64_t)watch->process->pid : 0);
-	write_text(writer, "app", watch->app->name);
-	write_text(writer, "user", watch->entry.user->name);
-	write_text(writer, "name", watch->name);
-	write_text(writer, "address", tensor->has_address ? address : NULL);
-	write_count(writer, "size", tensor->size);
-	write_text(writer, "dtype", tensor->dtype);
-	write_flag(writer, "frozen", tensor->frozen);
-	write_flag(writer, "allow_inf", tensor->allow_inf);
-	write_text(writer, "state", "registered");
 	write_close(writer, '}');
 }
 

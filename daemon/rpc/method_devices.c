@@ -8,15 +8,6 @@
 
 static const char *const origins[DEVICE_ORIGINS] = { "svm", "nvml" };
 
-static struct tracker *running_tracker(const struct call *call, pid_t pid)
-{
-	struct tracker *tracker = tracker_next(call->manager, pid, NULL);
-
-	while (tracker && (tracker->exited || tracker->process->state != PROCESS_RUNNING))
-		tracker = tracker_next(call->manager, pid, tracker);
-	return tracker;
-}
-
 /* `tracker` is NULL to check them only. */
 static int read_devices(struct call *call, json_t *devices, unsigned origin, struct tracker *tracker)
 {
@@ -55,8 +46,10 @@ static int read_process(struct call *call, json_t *entry, unsigned origin, uint6
 	};
 	int r = params_read(call, entry, "processes", params, LENGTH(params));
 	int level_state = r < 0 ? r : param_choice(call, "state", state, level_state_names, LEVEL_STALE);
-	struct tracker *tracker = ticket ? running_tracker(call, pid) : NULL;
+	struct tracker *tracker = ticket ? tracker_find(call->manager, pid, call->reach) : NULL;
 
+	if (tracker && tracker->exited)
+		tracker = NULL;
 	r = level_state < 0 ? level_state : read_devices(call, devices, origin, tracker);
 	if (r == 0 && tracker) {
 		devices_told(tracker, origin, (enum level_state)level_state);

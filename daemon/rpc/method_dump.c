@@ -4,6 +4,7 @@
 #include <inttypes.h>
 
 #include "daemon/input/sampler.h"
+#include "daemon/input/watch_walk.h"
 #include "daemon/output/json.h"
 #include "daemon/output/report.h"
 #include "daemon/rpc/methods.h"
@@ -39,6 +40,7 @@ struct dump {
 	bool part_open;
 	uint64_t last; /* the id that the part has come to */
 	struct cursor cursor;
+	struct watch_walk watches;
 };
 
 static int read_parts(struct call *call, const json_t *names, unsigned *ret_parts)
@@ -239,16 +241,12 @@ static int dump_processes(struct dump *dump)
 
 static int dump_watches(struct dump *dump)
 {
-	const struct filter *filter = &dump->filter;
-	const struct watch *watch = roster_after(&dump->manager->model.watches, dump->last);
+	struct watch_view view;
+	int r = watch_walk_next(&dump->watches, &dump->manager->model, &dump->filter, &view);
 
-	if (!watch)
-		return 0;
-	dump->last = watch->entry.id;
-	if (filter_app(filter, watch->entry.user, watch->app->name) && filter_name(filter, watch->name) &&
-	    (!filter->process || (watch->process && watch->process->entry.id == filter->process)))
-		write_watch(dump->writer, watch);
-	return 1;
+	if (r == WALK_FOUND)
+		write_watch(dump->writer, &view);
+	return r != WALK_DONE;
 }
 
 static int dump_findings(struct dump *dump)

@@ -74,7 +74,14 @@ static int hello_with_segment(struct call *call, struct tracker **tracker)
 	}
 	if (!*tracker)
 		r = track_peer(call, segment->app, peer->accepted_at, tracker);
-	return r < 0 ? r : tracker_attach(*tracker, &segment);
+
+	uint64_t id = segment->id;
+
+	if (r == 0)
+		r = tracker_attach(*tracker, &segment);
+	if (r == 0)
+		bell_tie(&peer->bell, source_find((*tracker)->process, id)->segment);
+	return r;
 }
 
 static int hello_with_json(struct call *call, const char *app, struct tracker **tracker)

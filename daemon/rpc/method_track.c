@@ -8,13 +8,6 @@
 #include "daemon/rpc/params.h"
 #include "daemon/rpc/peer.h"
 
-/* The answer is the same for another user's process as for none. */
-static int fail_no_process(struct call *call, pid_t pid, const char *which)
-{
-	return call_fail(call, RPC_NOT_FOUND, "there is no %sprocess %d%s", which, pid,
-	                 call->reach.everyone ? "" : " of yours");
-}
-
 static int start_tracking(struct call *call, pid_t pid, const char *app, bool hidden, struct tracker **ret_tracker)
 {
 	AUTO(drop_candidate) struct candidate candidate = { call->peer->user, pid, .pidfd = -1 };
@@ -78,23 +71,12 @@ int method_track(struct call *call, uint64_t deadline)
 	return 0;
 }
 
-/* The newest, if a pid was reused while the first still waits for its end. */
-static struct tracker *find_tracked(const struct call *call, pid_t pid)
-{
-	struct tracker *tracker = tracker_next(call->manager, pid, NULL);
-
-	while (tracker &&
-	       (tracker->process->state != PROCESS_RUNNING || !reaches(call->reach, tracker->process->entry.user)))
-		tracker = tracker_next(call->manager, pid, tracker);
-	return tracker;
-}
-
 int method_untrack(struct call *call, uint64_t deadline)
 {
 	pid_t pid = 0;
 	const struct param params[] = { { "pid", PARAM_PID, REQUIRED, &pid } };
 	int r = PARAMS(call, params);
-	struct tracker *tracker = find_tracked(call, pid);
+	struct tracker *tracker = tracker_find(call->manager, pid, call->reach);
 
 	(void)deadline;
 	if (r < 0 || !tracker)
@@ -119,7 +101,7 @@ int method_ended(struct call *call, uint64_t deadline)
 		{ "peak_rss", PARAM_COUNT, OPTIONAL, &peak },
 	};
 	int r = PARAMS(call, params), wait_status = (int)(status & 0xffff);
-	struct tracker *tracker = find_tracked(call, pid);
+	struct tracker *tracker = tracker_find(call->manager, pid, call->reach);
 
 	(void)deadline;
 	if (r < 0 || !tracker)
@@ -131,6 +113,7 @@ int method_ended(struct call *call, uint64_t deadline)
 
 	struct figures *rss = &tracker->process->memory.levels[LEVEL_RSS].figures;
 
+	tracker_identify(tracker, &(struct procfs_identity){ 0 });
 	rss->peak = greatest(rss->peak, peak);
 	tracker->wait_status = wait_status;
 	return 0;

@@ -31,6 +31,17 @@ int fail_too_many_items(struct call *call)
 	return call_fail(call, RPC_LIMIT, "past the limit of %d items in one message", REQUEST_ITEMS_MAX);
 }
 
+int fail_no_watch(struct call *call, const char *name)
+{
+	return call_fail(call, RPC_NOT_FOUND, "there is no watch '%s'", name);
+}
+
+int fail_no_process(struct call *call, pid_t pid, const char *which)
+{
+	return call_fail(call, RPC_NOT_FOUND, "there is no %sprocess %d%s", which, pid,
+	                 call->reach.everyone ? "" : " of yours");
+}
+
 int param_name(struct call *call, const char *within, const char *name, size_t size)
 {
 	if (!size)

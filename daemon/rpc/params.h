@@ -55,3 +55,6 @@ int param_choice(struct call *call, const char *name, const char *text, const ch
 int param_filter(struct call *call, const char *match, const char *app, const json_t *user, struct filter *filter);
 
 int fail_too_many_items(struct call *call);
+int fail_no_watch(struct call *call, const char *name);
+/* The answer is the same for another user's process as for none. `which` is "" or such as "tracked ". */
+int fail_no_process(struct call *call, pid_t pid, const char *which);

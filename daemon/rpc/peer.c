@@ -160,6 +160,7 @@ static void peer_free(struct peer *peer)
 	task_cancel(&peer->task);
 	debt_clear(&peer->manager->arrears, &peer->debt);
 	exchange_clear(&peer->exchange);
+	bell_untie(&peer->bell);
 	handles_free(peer);
 	app_put(peer->app);
 	buffer_free(&peer->in);
@@ -226,7 +227,7 @@ void peer_accept(struct peers *peers, int fd)
 	user_charge(user, LIMIT_CONNECTIONS, 1);
 	peer->manager = manager;
 	peer->peers = peers;
-	peer->fd = fd;
+	peer->fd = peer->bell.fd = fd;
 	peer->credentials = credentials;
 	peer->debt.user = peer->user = user;
 	peer->accepted_at = clock_ns(CLOCK_BOOTTIME);

@@ -3,6 +3,7 @@
 
 #include <sys/socket.h>
 
+#include "daemon/input/segment.h"
 #include "daemon/rpc/exchange.h"
 
 /* What all connections share. */
@@ -39,6 +40,7 @@ struct peer {
 
 	int segment_fd; /* that it has sent, until its hello takes it */
 	bool fd_lost;   /* for lack of descriptors */
+	struct bell bell;
 	uint64_t process;
 	struct app *app;
 	struct handles *handles;

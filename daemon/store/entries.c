@@ -22,23 +22,27 @@ static json_t *watch_encode(const struct entry *entry)
 {
 	const struct watch *watch = CONTAINER_OF(entry, struct watch, entry);
 	const struct watch_tensor *tensor = &watch->tensor;
+	const struct judge *judge = &watch->judge;
 
-	return json_pack("{sIsssssIsIsssbsbsb}", "process", AS_JSON(watch->process ? watch->process->entry.id : 0),
-	                 "app", watch->app->name, "name", watch->name, "address", AS_JSON(tensor->address), "size",
-	                 AS_JSON(tensor->size), "dtype", tensor->dtype, "has_address", tensor->has_address, "frozen",
-	                 tensor->frozen, "allow_inf", tensor->allow_inf);
+	return json_pack("{sIsssssIsIsssbsbsb s[bbbII]}", "process",
+	                 AS_JSON(watch->process ? watch->process->entry.id : 0), "app", watch->app->name, "name",
+	                 watch->name, "address", AS_JSON(tensor->address), "size", AS_JSON(tensor->size), "dtype",
+	                 tensor->dtype, "has_address", tensor->has_address, "frozen", tensor->frozen, "allow_inf",
+	                 tensor->allow_inf, "judge", judge->started, judge->hashed, judge->nonfinite,
+	                 AS_JSON(judge->hash), AS_JSON(judge->infinities));
 }
 
 static int watch_decode(struct user *user, uint64_t id, json_t *json)
 {
 	struct watch_tensor tensor = { 0 };
 	const char *app, *name, *dtype;
-	int has_address, frozen, allow_inf;
-	uint64_t process_id;
+	int has_address, frozen, allow_inf, started, hashed, nonfinite;
+	uint64_t process_id, hash, infinities;
 
-	if (json_unpack(json, "{sIsssssIsIsssbsbsb}", "process", &process_id, "app", &app, "name", &name, "address",
-	                &tensor.address, "size", &tensor.size, "dtype", &dtype, "has_address", &has_address, "frozen",
-	                &frozen, "allow_inf", &allow_inf) < 0 ||
+	if (json_unpack(json, "{sIsssssIsIsssbsbsb s[bbbII]}", "process", &process_id, "app", &app, "name", &name,
+	                "address", &tensor.address, "size", &tensor.size, "dtype", &dtype, "has_address", &has_address,
+	                "frozen", &frozen, "allow_inf", &allow_inf, "judge", &started, &hashed, &nonfinite, &hash,
+	                &infinities) < 0 ||
 	    name_check(app, strlen(app)) < 0 || strlen(dtype) >= sizeof(tensor.dtype))
 		return -EBADMSG;
 
@@ -53,6 +57,7 @@ static int watch_decode(struct user *user, uint64_t id, json_t *json)
 	tensor.frozen = frozen;
 	tensor.allow_inf = allow_inf;
 	watch->tensor = tensor;
+	watch->judge = (struct judge){ frozen, allow_inf, started, hashed, nonfinite, hash, infinities };
 	watch->entry.id = id;
 	r = watch_enter(watch);
 	if (r < 0)
