@@ -1,5 +1,6 @@
 #include "daemon/input/devices.h"
 
+#include "daemon/input/profiler.h"
 #include "daemon/input/sampler.h"
 
 #define MISSED_UPDATES 3
@@ -24,6 +25,7 @@ void devices_told(struct tracker *tracker, unsigned origin, enum level_state sta
 		peak = greatest(peak, group->figures.peak);
 	}
 	memory_sample(memory, LEVEL_DEVICE, sum, peak, now);
+	profile_note_memory(tracker, LEVEL_DEVICE);
 	devices_check_age(tracker, now);
 }
 

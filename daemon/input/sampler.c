@@ -2,6 +2,7 @@
 
 #include <errno.h>
 
+#include "daemon/input/profiler.h"
 #include "daemon/input/xsmem.h"
 #include "daemon/output/journal.h"
 
@@ -183,7 +184,8 @@ int sampler_new(struct manager *manager)
 	sampler->tick = evtimer_new(manager->base, on_tick, sampler);
 	sampler->period = evtimer_new(manager->base, on_period, sampler);
 	sampler->summary = evtimer_new(manager->base, on_summary, sampler);
-	if (!sampler->tick || !sampler->period || !sampler->summary)
+	sampler->profiler = profiler_new();
+	if (!sampler->profiler || !sampler->tick || !sampler->period || !sampler->summary)
 		return -ENOMEM;
 	return task_init(&sampler->period_task, &manager->scheduler, LANE_OF_DAEMON, period_run);
 }
@@ -206,6 +208,7 @@ void sampler_free(struct sampler *sampler)
 	}
 	task_cancel(&sampler->period_task);
 	procfs_scanner_free(sampler->scanner);
+	profiler_free(sampler->profiler);
 	event_drop(&sampler->tick);
 	event_drop(&sampler->period);
 	event_drop(&sampler->summary);

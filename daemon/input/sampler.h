@@ -12,6 +12,7 @@ struct catch_up {
 
 struct sampler {
 	struct manager *manager;
+	struct profiler *profiler;
 	struct tracker *buckets[1024];  /* by pid */
 	struct procfs_scanner *scanner; /* while a tree is tracked */
 	bool xsmem;                     /* the driver is there */

@@ -92,10 +92,14 @@ void drop_segment(struct segment **pointer)
 		return;
 	if (segment->source) {
 		struct user *user = segment->source->app->user;
-		const struct offsets *lists[] = { &segment->threads, &segment->span_names, &segment->watches };
+		const struct offsets *lists[] = { &segment->threads, &segment->span_names, &segment->watches,
+			                          &segment->recorded_names };
 
 		for (size_t i = 0; i < LENGTH(lists); i++)
 			user_free(user, lists[i]->items, lists[i]->capacity * sizeof(uint32_t));
+		for (size_t i = 0; i < segment->rings.count; i++)
+			user_free(user, segment->rings.items[i], sizeof(struct ring_reader));
+		list_free(&segment->rings);
 		user_give(user, LIMIT_SEGMENTS, 1);
 	}
 	if (segment->bell)

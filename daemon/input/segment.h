@@ -13,6 +13,14 @@ struct offsets {
 	uint32_t count, capacity;
 };
 
+#define SPAN_RINGS_MAX 4096
+
+struct ring_reader {
+	uint32_t offset, slots, thread;
+	pid_t tid; /* of the last slot read */
+	uint64_t next, goal;
+};
+
 /* The connection that a segment came by. Whichever of the two goes first unties them. */
 struct bell {
 	int fd;
@@ -33,6 +41,9 @@ struct segment {
 	bool kept;   /* systemd holds it too */
 	uint32_t scanned, findings;
 	struct offsets threads, span_names, watches;
+	struct offsets recorded_names; /* not offsets: each span's number in the recording, plus 1 */
+	struct list rings;
+	uint64_t spans_lost;
 	struct bell *bell;
 };
 
@@ -88,6 +99,8 @@ enum segment_users segment_users(const struct segment *segment);
 const void *segment_record(struct segment *segment, uint32_t offset, enum record_type type, size_t size);
 /* "?" if the segment does not name it. */
 const char *segment_span_name(struct segment *segment, uint32_t number, char name[NAME_BYTES_MAX + 1]);
+/* Returns 0, -EDQUOT or -ENOMEM. */
+int offsets_set(struct offsets *offsets, struct user *user, uint32_t number, uint32_t offset);
 void segment_break(struct segment *segment, const char *why);
 /* Maps what the file has grown by. */
 int segment_remap(struct segment *segment);

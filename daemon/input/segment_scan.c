@@ -6,7 +6,7 @@
 
 #define THREAD_RECORDS_MAX 65536
 
-static int offsets_set(struct offsets *offsets, struct user *user, uint32_t number, uint32_t offset)
+int offsets_set(struct offsets *offsets, struct user *user, uint32_t number, uint32_t offset)
 {
 	if (number >= offsets->capacity) {
 		uint32_t capacity = 2 * number + 8, *items;
@@ -103,6 +103,29 @@ static int scan_watch(struct segment *segment, const void *bytes, size_t size)
 	return offsets_set(&segment->watches, segment->source->app->user, segment->watches.count, segment->scanned);
 }
 
+static int scan_span_ring(struct segment *segment, const void *bytes, size_t size)
+{
+	const struct span_ring_record *record = bytes;
+	uint32_t slots = SHARED(record->ring.slots);
+	struct ring_reader *reader;
+
+	if (!slots || (slots & (slots - 1)) || SHARED(record->ring.slot_size) != sizeof(struct span_slot) ||
+	    slots > (size - sizeof(*record)) / sizeof(struct span_slot) || segment->rings.count == SPAN_RINGS_MAX)
+		return -EBADMSG;
+
+	int r = list_reserve(&segment->rings, 1);
+
+	if (r == 0)
+		r = user_allocate(segment->source->app->user, sizeof(*reader), &reader);
+	if (r < 0)
+		return r;
+	*reader = (struct ring_reader){ .offset = segment->scanned,
+		                        .slots = slots,
+		                        .thread = (uint32_t)SHARED(record->thread) };
+	list_put(&segment->rings, reader);
+	return 0;
+}
+
 static const struct {
 	int (*scan)(struct segment *segment, const void *bytes, size_t size);
 	size_t size;
@@ -112,6 +135,7 @@ static const struct {
 	[RECORD_SPAN_NAME] = { scan_span_name, sizeof(struct span_name_record) },
 	[RECORD_HEARTBEAT] = { scan_heartbeat, sizeof(struct heartbeat_record) },
 	[RECORD_WATCH] = { scan_watch, sizeof(struct watch_record) },
+	[RECORD_SPAN_RING] = { scan_span_ring, sizeof(struct span_ring_record) },
 	[RECORD_FINDINGS] = { scan_findings, sizeof(struct ring_record) },
 };
 

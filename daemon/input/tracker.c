@@ -5,6 +5,7 @@
 #include <sys/syscall.h>
 #include <utlist.h>
 
+#include "daemon/input/profiler.h"
 #include "daemon/input/sampler.h"
 
 static bool pidfd_exited(int pidfd)
@@ -297,6 +298,7 @@ int tracker_attach(struct tracker *tracker, struct segment **pointer)
 		tracker->pass.scanned = false;
 	tracker->wants |= WANT_LOOK | WANT_SERIES;
 	task_wake(&tracker->task, false);
+	profile_greet(tracker);
 	return 0;
 }
 

@@ -17,7 +17,7 @@ struct pass {
 	uint64_t ticket;
 	struct source *source;
 	bool scanned, replaced;
-	size_t share;
+	size_t share, ring;
 	struct barrier barrier;
 };
 
@@ -37,6 +37,8 @@ struct tracker {
 	bool active;             /* it has run since the last checkpoint */
 	unsigned device_origins; /* a bit for each driver that lists it */
 	uint64_t devices_ticket; /* of the last update that did */
+
+	struct recording *recording; /* while it records */
 
 	unsigned wants;
 	struct pass pass;

@@ -4,7 +4,8 @@
 #include <sys/wait.h>
 
 #include "daemon/input/fdstore.h"
-#include "daemon/input/tracker.h"
+#include "daemon/input/profiler.h"
+#include "daemon/input/sampler.h"
 #include "daemon/model/conclude.h"
 #include "daemon/output/journal.h"
 #include "daemon/output/report.h"
@@ -90,6 +91,7 @@ void tracker_end(struct tracker *tracker, enum process_state state)
 	struct process *process = tracker->process;
 
 	retire_replaced(process);
+	profile_finish(tracker, RECORDING_ENDED);
 
 	AUTO(drop_threads) struct thread *threads = tracker_threads(tracker);
 
@@ -108,7 +110,7 @@ void tracker_end(struct tracker *tracker, enum process_state state)
 			conclude_signaled(process, threads);
 		if (state != PROCESS_UNTRACKED)
 			journal_exit(process);
-		(void)report_compose(process, threads);
+		(void)report_compose(process, threads, profiler_wall_ahead(tracker->manager->sampler->profiler));
 	}
 	process_retire(process);
 	task_wake(&tracker->task, false);

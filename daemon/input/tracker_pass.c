@@ -1,4 +1,5 @@
 /* One pass over a process: its memory, then each source, then its heartbeats. */
+#include "daemon/input/profiler.h"
 #include "daemon/input/sampler.h"
 #include "daemon/input/tracker.h"
 #include "daemon/model/conclude.h"
@@ -33,7 +34,7 @@ static bool read_source(struct tracker *tracker, struct source *source, uint64_t
 		if (source->segment && !segment_scan(source->segment, deadline))
 			return false;
 		pass->scanned = true;
-		pass->share = 0;
+		pass->share = pass->ring = 0;
 	}
 
 	bool all = source->segment && (pass->replaced || (pass->wants & WANT_SERIES));
@@ -47,6 +48,10 @@ static bool read_source(struct tracker *tracker, struct source *source, uint64_t
 		if (pass->share % 16 == 0 && past(deadline))
 			return false;
 	}
+	if (source->segment && tracker->recording &&
+	    !segment_drain(source->segment, tracker->recording, &tracker->manager->sampler->profiler->clock,
+	                   &pass->ring, deadline))
+		return false;
 	if (source->segment)
 		segment_read_news(source->segment);
 	if (all)

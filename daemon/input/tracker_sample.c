@@ -1,6 +1,7 @@
 /* One sample of a process's memory, and the chores that go with some samples. */
 #include <errno.h>
 
+#include "daemon/input/profiler.h"
 #include "daemon/input/sampler.h"
 #include "daemon/input/tracker.h"
 #include "daemon/input/xsmem.h"
@@ -22,6 +23,7 @@ static void sample_rss(struct tracker *tracker, uint64_t now)
 	if (r == 0) {
 		tracker->active |= cpu != tracker->rss.cpu_at_peak || sample.now != level->figures.now;
 		memory_sample(&process->memory, LEVEL_RSS, sample.now, sample.peak, now);
+		profile_note_memory(tracker, LEVEL_RSS);
 		conclude_rss_growth(process, tracker->manager->options.sample_interval);
 	} else if (r != -ESRCH) {
 		level->state = r == -EACCES ? LEVEL_DENIED : LEVEL_UNREADABLE;
@@ -55,6 +57,7 @@ static void sample_xsmem(struct tracker *tracker, uint64_t now)
 		           summary.groups[i].peak);
 	level_told_all(level, 0);
 	memory_sample(&process->memory, LEVEL_XSMEM, summary.now, summary.peak, now);
+	profile_note_memory(tracker, LEVEL_XSMEM);
 }
 
 bool tracker_identify(struct tracker *tracker, struct procfs_identity *ret_identity)

@@ -2,6 +2,7 @@
 
 #include "daemon/model/finding.h"
 #include "daemon/model/process.h"
+#include "daemon/model/recording.h"
 #include "daemon/model/watch.h"
 
 #define DIRTY_KEPT 8192 /* a longer list gives its memory back */
@@ -103,6 +104,8 @@ void model_free(struct model *model)
 
 	model_settle(model);
 	free_series(model);
+	while (model->recordings.entries.count)
+		recording_free(model->recordings.entries.items[model->recordings.entries.count - 1]);
 	while (model->watches.entries.count)
 		watch_leave(model->watches.entries.items[model->watches.entries.count - 1]);
 	while (model->findings.entries.count)

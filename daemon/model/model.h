@@ -27,8 +27,8 @@ struct model {
 	struct list dirty_series, dirty_shares;
 	struct period period;
 
-	struct roster processes, watches, findings;
-	uint64_t last_source, revision;
+	struct roster processes, watches, findings, recordings;
+	uint64_t last_source, last_chunk, revision;
 };
 
 /* Completes a model whose quota, seed, boot, name_user and period length are set. */

@@ -67,6 +67,12 @@ int process_new(struct user *user, uint64_t id, const char *app, struct process 
 int process_set_app(struct process *process, const char *app);
 void process_touch(struct process *process);
 
+/* Its id, as the process sees it. */
+static inline pid_t process_main_thread(const struct process *process)
+{
+	return process->container_pid ? process->container_pid : process->pid;
+}
+
 /* NULL unless that process runs. */
 struct process *process_running(const struct model *model, uint64_t id);
 

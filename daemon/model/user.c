@@ -21,6 +21,8 @@ static const struct {
 	[LIMIT_WATCHES] = { "watches", 10000 },
 	[LIMIT_MEMORY] = { "memory", 448 * MIB },
 	[LIMIT_BUFFERS] = { "buffers", 64 * MIB },
+	[LIMIT_RECORDINGS] = { "recordings", 256 * MIB },
+	[LOSS_SPANS] = { "spans", 0 },
 	[LOSS_NOTIFICATION] = { "notification", 0 },
 	[LOSS_SEGMENT] = { "segment", 0 },
 	[LOSS_UPDATES] = { "updates", 0 },
@@ -128,7 +130,7 @@ char *user_refusal(const struct user *user, char *to, size_t capacity)
 	uint64_t most = user->last_refused_by_host ? quota->host[limit] : quota->each[limit];
 	char amount[UNITS_TEXT_SIZE];
 
-	if (limit == LIMIT_MEMORY || limit == LIMIT_BUFFERS)
+	if (limit >= LIMIT_MEMORY)
 		bytes_format(amount, most);
 	else
 		snprintf(amount, sizeof(amount), "%" PRIu64, most);

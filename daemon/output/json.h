@@ -14,6 +14,7 @@ void write_sample(struct writer *writer, const char *key, const struct named_sam
 void write_verdicts(struct writer *writer, const char *key, unsigned verdicts);
 void write_finding(struct writer *writer, const struct finding *finding);
 
-/* These two write members, without the braces. `threads` is a snapshot. */
+/* These two write members, without the braces. `threads` is a snapshot; for `wall_ahead`, see trace.h. */
 void write_process_summary(struct writer *writer, const struct process *process);
-void write_process_detail(struct writer *writer, const struct process *process, const struct thread *threads);
+void write_process_detail(struct writer *writer, const struct process *process, const struct thread *threads,
+                          uint64_t wall_ahead);

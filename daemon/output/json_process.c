@@ -1,5 +1,7 @@
 #include "daemon/model/conclude.h"
+#include "daemon/model/model.h"
 #include "daemon/output/json.h"
+#include "daemon/output/trace.h"
 
 #define HELD_MAX 256
 
@@ -145,8 +147,13 @@ static void write_thread(struct writer *writer, const struct thread *thread)
 	write_close(writer, '}');
 }
 
-void write_process_detail(struct writer *writer, const struct process *process, const struct thread *threads)
+void write_process_detail(struct writer *writer, const struct process *process, const struct thread *threads,
+                          uint64_t wall_ahead)
 {
+	const struct recording *recording = roster_find(&process->entry.user->model->recordings, process->entry.id);
+
+	if (recording)
+		write_last_spans(writer, recording, wall_ahead);
 	write_history(writer, &process->memory.history);
 	write_open(writer, "threads", '[');
 	for (const struct thread *thread = threads; thread; thread = thread->hh.next)

@@ -59,7 +59,7 @@ static size_t compose_series(struct buffer *out, struct process *process)
 	return all - done;
 }
 
-int report_compose(struct process *process, const struct thread *threads)
+int report_compose(struct process *process, const struct thread *threads, uint64_t wall_ahead)
 {
 	struct buffer summary = { 0 }, detail = { 0 }, series = { 0 };
 	struct writer writer = { .out = &summary };
@@ -67,7 +67,7 @@ int report_compose(struct process *process, const struct thread *threads)
 
 	write_process_summary(&writer, process);
 	write_count(&writer, "series_omitted", compose_series(&series, process));
-	write_process_detail(&(struct writer){ .out = &detail }, process, threads);
+	write_process_detail(&(struct writer){ .out = &detail }, process, threads, wall_ahead);
 	report->series_size = series.size;
 	report->summary = buffer_take(&summary);
 	report->detail = buffer_take(&detail);

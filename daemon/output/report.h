@@ -8,7 +8,7 @@
 #define REPORT_SERIES_MAX 1000
 
 /* Fills the process's report, before its sources retire. Returns 0 or -ENOMEM. */
-int report_compose(struct process *process, const struct thread *threads);
+int report_compose(struct process *process, const struct thread *threads, uint64_t wall_ahead);
 
 /* Writes the series that the filter's glob and app select. */
 void write_report_series(struct writer *writer, const struct report *report, const struct filter *filter);

@@ -15,11 +15,10 @@ static void put_string(struct buffer *out, const char *text)
 		buffer_put(out, plain, (size_t)(text - plain));
 		if (!*text)
 			break;
-		if (*text == '"' || *text == '\\')
-			snprintf(escape, sizeof(escape), "\\%c", *text);
+		if (*text == '"' || *text == '\\' || *text == '\n')
+			buffer_put(out, (char[]){ '\\', (char)(*text == '\n' ? 'n' : *text) }, 2);
 		else
-			snprintf(escape, sizeof(escape), "\\u%04x", *text);
-		buffer_put_text(out, escape);
+			buffer_put(out, escape, (size_t)snprintf(escape, sizeof(escape), "\\u%04x", *text));
 	}
 	buffer_put_byte(out, '"');
 }

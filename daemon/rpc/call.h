@@ -19,6 +19,7 @@ struct call {
 	 * state in `job`, which is freed for it. */
 	int (*method)(struct call *call, uint64_t deadline);
 	void *job;
+	void (*drop_job)(void *job); /* if set, frees what the job owns */
 
 	struct writer writer;
 	bool answering;

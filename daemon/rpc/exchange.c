@@ -133,6 +133,16 @@ static void call_failed(struct call *call, int error)
 	}
 }
 
+static void call_clear(struct call *call)
+{
+	if (call->drop_job)
+		call->drop_job(call->job);
+	free(call->job);
+	call->job = NULL;
+	call->drop_job = NULL;
+	call->method = NULL;
+}
+
 static void call_end(struct call *call, int outcome)
 {
 	if (outcome < 0) {
@@ -142,9 +152,7 @@ static void call_end(struct call *call, int outcome)
 			write_raw(call_result(call), NULL, "{}", 2);
 		buffer_put_byte(call->writer.out, '}');
 	}
-	free(call->job);
-	call->job = NULL;
-	call->method = NULL;
+	call_clear(call);
 	call->peer->exchange.job_size = 0;
 }
 
@@ -244,9 +252,7 @@ enum progress exchange_run(struct peer *peer, const char *line, size_t size, uin
 void exchange_clear(struct exchange *exchange)
 {
 	parse_clear(&exchange->parse);
-	free(exchange->call.job);
-	exchange->call.job = NULL;
-	exchange->call.method = NULL;
+	call_clear(&exchange->call);
 	exchange->parsed = exchange->replied = false;
 	exchange->next = exchange->job_size = 0;
 }

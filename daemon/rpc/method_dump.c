@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <inttypes.h>
 
+#include "daemon/input/profiler.h"
 #include "daemon/input/sampler.h"
 #include "daemon/input/watch_walk.h"
 #include "daemon/output/json.h"
@@ -227,7 +228,8 @@ static int dump_processes(struct dump *dump)
 		write_process_summary(dump->writer, process);
 		threads = dump->detail ? tracker_threads(process->tracker) : NULL;
 		if (dump->detail)
-			write_process_detail(dump->writer, process, threads);
+			write_process_detail(dump->writer, process, threads,
+			                     profiler_wall_ahead(dump->manager->sampler->profiler));
 	} else {
 		write_raw(dump->writer, NULL, report->summary, strlen(report->summary));
 		if (dump->detail)

@@ -2,6 +2,7 @@
 #include <errno.h>
 
 #include "daemon/input/fdstore.h"
+#include "daemon/input/profiler.h"
 #include "daemon/input/sampler.h"
 #include "daemon/rpc/methods.h"
 #include "daemon/rpc/params.h"
@@ -58,7 +59,7 @@ static int track_peer(struct call *call, const char *app, uint64_t seen_at, stru
 }
 
 /* Leaves the tracker NULL if the segment's process has ended, and it has been counted. */
-static int hello_with_segment(struct call *call, struct tracker **tracker)
+static int hello_with_segment(struct call *call, struct tracker **tracker, uint64_t *ret_id)
 {
 	AUTO(drop_segment) struct segment *segment = NULL;
 	struct peer *peer = call->peer;
@@ -74,13 +75,9 @@ static int hello_with_segment(struct call *call, struct tracker **tracker)
 	}
 	if (!*tracker)
 		r = track_peer(call, segment->app, peer->accepted_at, tracker);
-
-	uint64_t id = segment->id;
-
+	*ret_id = segment->id;
 	if (r == 0)
 		r = tracker_attach(*tracker, &segment);
-	if (r == 0)
-		bell_tie(&peer->bell, source_find((*tracker)->process, id)->segment);
 	return r;
 }
 
@@ -90,9 +87,11 @@ static int hello_with_json(struct call *call, const char *app, struct tracker **
 
 	if (r == 0 && app)
 		r = process_set_app((*tracker)->process, app);
-	if (r == 0)
-		(*tracker)->process->app_chosen = true;
-	return r;
+	if (r < 0)
+		return r;
+	(*tracker)->process->app_chosen = true;
+	profile_greet(*tracker);
+	return 0;
 }
 
 static void peer_become(struct peer *peer, struct process *process)
@@ -110,7 +109,7 @@ static void peer_become(struct peer *peer, struct process *process)
 
 int method_hello(struct call *call, uint64_t deadline)
 {
-	uint64_t version = PROTOCOL_VERSION;
+	uint64_t version = PROTOCOL_VERSION, segment_id = 0;
 	const char *app = NULL;
 	bool with_segment = false;
 	const struct param params[] = {
@@ -125,7 +124,8 @@ int method_hello(struct call *call, uint64_t deadline)
 	if (version != PROTOCOL_VERSION)
 		return call_fail(call, RPC_VERSION, "version: this daemon speaks version %d only", PROTOCOL_VERSION);
 	if (r == 0)
-		r = with_segment ? hello_with_segment(call, &tracker) : hello_with_json(call, app, &tracker);
+		r = with_segment ? hello_with_segment(call, &tracker, &segment_id)
+		                 : hello_with_json(call, app, &tracker);
 	/* The library takes any line for a welcome, and tries again after a hang-up. */
 	if (r < 0 && with_segment && !call->code)
 		peer_hang_up(call->peer);
@@ -135,6 +135,9 @@ int method_hello(struct call *call, uint64_t deadline)
 		peer_become(call->peer, tracker->process);
 		fdstore_keep(tracker);
 	}
+	/* Only now, so that the first line the library reads is its welcome. */
+	if (tracker && segment_id)
+		bell_tie(&call->peer->bell, source_find(tracker->process, segment_id)->segment);
 
 	struct writer *writer = call_result(call);
 

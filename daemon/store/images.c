@@ -5,12 +5,13 @@
  *   image   = text flags [cell [cell]]       text is the key; a total if present, and a `since` if reset
  *   text    = size bytes
  *
- * Numbers take 7 bits a byte, lowest first, with the top bit set on all but the last. */
+ * Numbers are as in varint.h. */
 #include <endian.h>
 #include <errno.h>
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
+#include "daemon/model/varint.h"
 #include "daemon/store/database.h"
 
 #define RECORD_BYTES (256 * KIB) /* a larger commit is cut in several records */
@@ -19,13 +20,9 @@
 
 static void put_number(struct buffer *out, uint64_t number)
 {
-	unsigned char bytes[10];
-	size_t size = 0;
+	char bytes[VARINT_BYTES_MAX];
 
-	for (; number >= 0x80; number >>= 7)
-		bytes[size++] = (unsigned char)(number | 0x80);
-	bytes[size++] = (unsigned char)number;
-	buffer_put(out, bytes, size);
+	buffer_put(out, bytes, (size_t)(varint_put(bytes, number) - bytes));
 }
 
 static void put_text(struct buffer *out, const char *text, size_t size)
@@ -147,7 +144,7 @@ int images_save(struct store *store)
 	return r;
 }
 
-/* Reading past the end sets `bad` and gives zeros. */
+/* Reading past the end sets `bad`. */
 struct reader {
 	const char *at, *end;
 	bool bad;
@@ -158,17 +155,10 @@ struct reader {
 
 static uint64_t get_number(struct reader *reader)
 {
-	uint64_t number = 0;
+	uint64_t number;
 
-	for (unsigned shift = 0; reader->at < reader->end && shift < 64; shift += 7) {
-		unsigned char byte = (unsigned char)*reader->at++;
-
-		number |= (uint64_t)(byte & 0x7f) << shift;
-		if (byte < 0x80)
-			return number;
-	}
-	reader->bad = true;
-	return 0;
+	reader->bad |= !varint_get(&reader->at, reader->end, &number);
+	return number;
 }
 
 static struct key get_bytes(struct reader *reader, uint64_t size)

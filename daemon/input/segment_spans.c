@@ -1,0 +1,231 @@
+/* Drains a segment's span rings into a recording. */
+#include "daemon/input/profiler.h"
+#include "proto/text.h"
+
+#define SLOTS_AT_ONCE 1024
+
+struct drain {
+	struct segment *segment;
+	struct recording *recording;
+	const struct trace_clock *clock;
+	bool cycles;
+};
+
+static struct drain drain_of(struct segment *segment, struct recording *recording, const struct trace_clock *clock)
+{
+	return (struct drain){ segment, recording, clock,
+		               SHARED(segment_header(&segment->map)->flags) & SEGMENT_CYCLES };
+}
+
+static uint64_t drain_time(const struct drain *drain, uint64_t time)
+{
+	return drain->cycles ? trace_from_cycles(drain->clock, time) : trace_from_monotonic(drain->clock, time);
+}
+
+/* The recording's number for a span of the segment, plus 1; or 0. */
+static uint32_t drain_name(const struct drain *drain, uint32_t number)
+{
+	struct offsets *known = &drain->segment->recorded_names;
+	char text[NAME_BYTES_MAX + 1];
+
+	if (number < known->count && known->items[number])
+		return known->items[number];
+
+	const struct span_name *name =
+		number <= SPAN_NAMES_MAX
+			? recording_name(drain->recording, segment_span_name(drain->segment, number, text))
+			: NULL;
+
+	if (name)
+		(void)offsets_set(known, drain->recording->entry.user, number, name->number + 1);
+	return name ? name->number + 1 : 0;
+}
+
+/* A ring passes from thread to thread. */
+static struct track *drain_track(const struct drain *drain, struct ring_reader *reader, pid_t tid)
+{
+	if (reader->tid && reader->tid != tid)
+		recording_rest_track(drain->recording, reader->tid);
+	reader->tid = tid;
+	return recording_track(drain->recording, tid);
+}
+
+static void drain_slot(const struct drain *drain, struct track *track, const struct span_slot *slot)
+{
+	uint32_t kind = slot->what >> 28, depth = slot->what >> 20 & 0xff;
+
+	if (kind == SPAN_THREAD) {
+		if (track)
+			text_copy(track->name, sizeof(track->name), (const char *)slot, sizeof(track->name));
+		return;
+	}
+
+	uint32_t name = kind == SPAN_STEP ? 1 : drain_name(drain, slot->what & 0xfffff);
+	struct mark mark = {
+		.name = name - 1, .tid = slot->tid, .ended = drain_time(drain, slot->ended), .item = slot->item
+	};
+
+	/* A span that began before the recording is cut to its start. */
+	mark.began = least(slot->began ? drain_time(drain, slot->began) : drain->recording->began, mark.ended);
+	mark.kind = kind == SPAN_COMPLETE ? MARK_SPAN : kind == SPAN_EVENT ? MARK_EVENT : MARK_STEP;
+	if (!track || !name || !kind || kind > SPAN_THREAD)
+		drain->recording->lost++;
+	else if (kind == SPAN_COMPLETE)
+		recording_add_span(drain->recording, track, &mark, depth);
+	else
+		recording_add(drain->recording, &mark);
+}
+
+static const struct span_ring_record *ring_of(struct segment *segment, const struct ring_reader *reader)
+{
+	return segment_record(segment, reader->offset, RECORD_SPAN_RING, sizeof(struct span_ring_record));
+}
+
+static void pass_over(const struct drain *drain, struct ring_reader *reader, uint64_t to)
+{
+	uint64_t *missed = drain->recording->flight ? &drain->recording->aged_out : &drain->recording->lost;
+
+	*missed = count_add(*missed, count_subtract(to, reader->next));
+	reader->next = greatest(reader->next, to);
+}
+
+/* Slots are read with pread(), which does not fill the holes of a sparse file. */
+static void drain_some(const struct drain *drain, struct ring_reader *reader)
+{
+	const struct span_ring_record *record = ring_of(drain->segment, reader);
+	struct span_slot slots[SLOTS_AT_ONCE];
+
+	if (record)
+		pass_over(drain, reader, ring_oldest(ring_written(&record->ring), reader->slots));
+
+	uint64_t first = reader->next, to_wrap = reader->slots - (first & (reader->slots - 1));
+	size_t count = least(least(count_subtract(reader->goal, first), to_wrap), SLOTS_AT_ONCE);
+	size_t at = reader->offset + offsetof(struct span_ring_record, ring) +
+	            ring_offset(first, reader->slots, sizeof(*slots));
+	struct track *track = NULL;
+
+	if (!record ||
+	    pread(drain->segment->fd, slots, count * sizeof(*slots), (off_t)at) != (ssize_t)(count * sizeof(*slots))) {
+		reader->goal = 0;
+		return;
+	}
+	pass_over(drain, reader, ring_oldest(ring_written(&record->ring), reader->slots));
+	for (; reader->next < first + count; reader->next++) {
+		const struct span_slot *slot = &slots[reader->next - first];
+
+		if (!track || slot->tid != reader->tid)
+			track = drain_track(drain, reader, slot->tid);
+		drain_slot(drain, track, slot);
+	}
+}
+
+static void set_goals(struct segment *segment)
+{
+	for (size_t i = 0; i < segment->rings.count; i++) {
+		struct ring_reader *reader = segment->rings.items[i];
+		const struct span_ring_record *record = ring_of(segment, reader);
+
+		reader->goal = record ? ring_written(&record->ring) : 0;
+	}
+}
+
+static void take_losses(struct segment *segment, struct recording *recording)
+{
+	uint64_t lost = SHARED(segment_header(&segment->map)->spans_lost);
+
+	if (recording)
+		recording->lost = count_add(recording->lost, count_subtract(lost, segment->spans_lost));
+	segment->spans_lost = lost;
+}
+
+bool segment_drain(struct segment *segment, struct recording *recording, struct trace_clock *clock, size_t *ring,
+                   uint64_t deadline)
+{
+	if (!*ring) {
+		set_goals(segment);
+		take_losses(segment, recording);
+		*ring = 1;
+	}
+	/* After the goals are set, so that every span up to them has its name. */
+	if (!segment_scan(segment, deadline))
+		return false;
+	trace_clock_adjust(clock);
+
+	struct drain drain = drain_of(segment, recording, clock);
+
+	for (; *ring <= segment->rings.count; ++*ring) {
+		struct ring_reader *reader = segment->rings.items[*ring - 1];
+
+		while (reader->next < reader->goal) {
+			drain_some(&drain, reader);
+			if (past(deadline))
+				return false;
+		}
+	}
+	return true;
+}
+
+void segment_skip_spans(struct segment *segment)
+{
+	set_goals(segment);
+	take_losses(segment, NULL);
+	for (size_t i = 0; i < segment->rings.count; i++) {
+		struct ring_reader *reader = segment->rings.items[i];
+
+		reader->next = reader->goal;
+	}
+	if (segment->recorded_names.count)
+		memset(segment->recorded_names.items, 0, segment->recorded_names.count * sizeof(uint32_t));
+}
+
+/* The times of a thread's open spans are in its ring's record. A thread that has hung since before the recording has
+ * no ring. */
+static const struct span_ring_record *ring_of_thread(struct segment *segment, uint32_t thread)
+{
+	for (size_t i = 0; i < segment->rings.count; i++) {
+		const struct ring_reader *reader = segment->rings.items[i];
+
+		if (reader->thread == thread)
+			return ring_of(segment, reader);
+	}
+	return NULL;
+}
+
+static void note_open(const struct drain *drain, uint32_t offset)
+{
+	const struct thread_record *thread = segment_record(drain->segment, offset, RECORD_THREAD, sizeof(*thread));
+	pid_t tid = thread ? SHARED(thread->tid) : 0;
+	uint64_t depth = tid > 0 ? least(__atomic_load_n(&thread->depth, __ATOMIC_ACQUIRE), SPAN_DEPTH_MAX) : 0;
+	struct track *track = depth ? recording_track(drain->recording, tid) : NULL;
+
+	if (!track)
+		return;
+
+	const struct span_ring_record *ring = ring_of_thread(drain->segment, offset);
+	struct nesting *nesting = track->nesting;
+	char name[sizeof(thread->name)];
+
+	memcpy(name, thread->name, sizeof(name));
+	if (!track->name[0])
+		text_copy(track->name, sizeof(track->name), name, sizeof(name));
+	nesting->noted = true;
+	for (nesting->depth = 0; nesting->depth < depth; nesting->depth++) {
+		uint32_t i = nesting->depth, number = drain_name(drain, SHARED(thread->open[i]));
+		uint64_t began = ring ? SHARED(ring->open[i].began) : 0;
+
+		if (!number)
+			break;
+		nesting->open[i] = (struct mark){ .name = number - 1,
+			                          .tid = tid,
+			                          .began = began ? drain_time(drain, began) : 0,
+			                          .item = began ? SHARED(ring->open[i].item) : 0 };
+	}
+}
+
+void segment_note_open(struct segment *segment, struct recording *recording, const struct trace_clock *clock)
+{
+	struct drain drain = drain_of(segment, recording, clock);
+
+	for (size_t i = 0; i < least(segment->threads.count, SPAN_RINGS_MAX); i++)
+		note_open(&drain, segment->threads.items[i]);
+}

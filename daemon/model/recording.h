@@ -1,0 +1,108 @@
+/* What one process did while it was profiled. A recording outlives its process, but not the daemon.
+ * Times are nanoseconds of the trace clock, which all processes share. */
+#pragma once
+
+#include "daemon/model/process.h"
+
+#define CHUNK_BYTES (16 * KIB - 64)
+#define FLIGHT_CHUNKS 256 /* of one process: 4 MiB, or about half a million spans */
+#define LAST_SPANS 16
+
+enum mark_kind {
+	MARK_SPAN,
+	MARK_EVENT,
+	MARK_STEP,
+	MARK_MEMORY, /* `name` is the level, and `item` its bytes */
+};
+
+struct mark {
+	enum mark_kind kind;
+	uint32_t name;
+	pid_t tid;
+	uint64_t began, ended, item;
+};
+
+/* Marks, each packed against the one before. */
+struct chunk_of_marks {
+	struct chunk_of_marks *next, *prev;
+	uint64_t serial; /* rises over all recordings */
+	uint64_t earliest, last_time;
+	pid_t last_tid;
+	uint32_t count, size;
+	char bytes[CHUNK_BYTES];
+};
+
+struct span_figures {
+	uint64_t count, total, self, min, max;
+};
+
+struct span_name {
+	struct span_figures figures; /* of all its spans, those that aged out too */
+	uint32_t number;
+	UT_hash_handle hh;
+	char name[];
+};
+
+/* What a thread needs while it lives. */
+struct nesting {
+	uint64_t inside[SPAN_DEPTH_MAX +
+	                2]; /* by depth: the time of the spans that ended there, in the open one above */
+	uint64_t spans;
+	struct mark last[LAST_SPANS];
+	struct mark open[SPAN_DEPTH_MAX]; /* `ended` is unused; `began` is 0 where that is not known */
+	uint32_t depth;
+	bool noted; /* `open` is a snapshot of a segment's, and not kept up by messages */
+};
+
+struct track {
+	pid_t tid;
+	char name[16];
+	struct nesting *nesting;
+	UT_hash_handle hh;
+};
+
+enum recording_state {
+	RECORDING_ON,
+	RECORDING_STOPPED,
+	RECORDING_ENDED,
+};
+
+struct recording {
+	struct entry entry; /* the id is its process's */
+	pid_t pid;
+	struct app *app;
+	enum recording_state state;
+	bool flight, stop_asked;
+	uint64_t began, ended;
+	uint64_t records, lost, aged_out;
+
+	struct chunk_of_marks *chunks;
+	size_t chunk_count;
+	struct span_name *names_by_text;
+	struct list names;
+	struct track *tracks;
+};
+
+/* Replaces any recording that the process had. Returns 0, -EDQUOT or -ENOMEM. */
+int recording_new(const struct process *process, bool flight, uint64_t now, struct recording **ret_recording);
+void recording_free(struct recording *recording);
+
+/* Each finds or makes it, and gives NULL past a limit. A track that is given has its nesting. */
+struct span_name *recording_name(struct recording *recording, const char *name);
+struct track *recording_track(struct recording *recording, pid_t tid);
+/* For a thread that has gone. Its name stays. */
+void recording_rest_track(struct recording *recording, pid_t tid);
+
+/* Keeps the mark, or counts it as lost. */
+void recording_add(struct recording *recording, const struct mark *mark);
+/* The same for a span that ended inside `depth` others. */
+void recording_add_span(struct recording *recording, struct track *track, const struct mark *span, uint32_t depth);
+
+struct mark_reader {
+	const char *at, *end;
+	struct mark mark;
+};
+
+struct mark_reader chunk_read(const struct chunk_of_marks *chunk);
+/* Sets `mark` to the next one. False at the end. */
+bool mark_next(struct mark_reader *reader);
