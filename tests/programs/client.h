@@ -8,6 +8,7 @@
 
 #include "tests/support/worker.h"
 
+#define NOBODY 65534
 #define LABELS(...) ((const char *const[]){ __VA_ARGS__, NULL })
 
 /* For children and threads, where Check's own assertions are not safe. */

@@ -7,7 +7,6 @@
 
 #include "tests/programs/client.h"
 
-#define NOBODY 65534
 #define TAKEN_FIRST 3
 #define TAKEN_END 40
 

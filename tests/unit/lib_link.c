@@ -1,5 +1,6 @@
 /* Daemons that are absent, late, stopped, full or dying. */
 #include <poll.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 
 #include "proto/address.h"
@@ -113,6 +114,37 @@ START_TEST(a_daemon_that_does_not_read_is_sent_one_descriptor)
 }
 END_TEST
 
+static void count_and_vanish(void)
+{
+	count("adds", 1);
+	_exit(0);
+}
+
+/* The kernel refuses to pass a descriptor while the user has more in flight than RLIMIT_NOFILE, unless it is root. */
+static void pass_a_descriptor_after_many_workers(void)
+{
+	int ends[2];
+
+	REQUIRE(getuid() != 0 || setuid(NOBODY) == 0);
+	REQUIRE(setrlimit(RLIMIT_NOFILE, &(struct rlimit){ 1024, 1024 }) == 0);
+	for (int i = 0; i < 1100; i++)
+		client_run(count_and_vanish);
+	REQUIRE(socketpair(AF_UNIX, SOCK_STREAM, 0, ends) == 0);
+	send_descriptors((struct connection){ .fd = ends[0] }, "x", &(int){ STDERR_FILENO }, 1);
+	_exit(0);
+}
+
+START_TEST(a_stopped_daemon_does_not_break_the_users_own_descriptor_passing)
+{
+	pid_t daemon = daemon_start("");
+
+	process_pause(daemon);
+	client_run(pass_a_descriptor_after_many_workers);
+	kill(daemon, SIGCONT);
+	WAIT_UNTIL(total_of("adds") >= 500);
+}
+END_TEST
+
 static void report_after_the_hang_up(void)
 {
 	count("adds", 1);
@@ -191,7 +223,9 @@ Suite *test_suite(void)
 {
 	return SUITE_OF("lib_link", a_hung_program_attaches_to_a_late_daemon_and_its_successors,
 	                a_stopped_daemon_holds_nobody_up_and_loses_no_count, a_full_backlog_holds_nobody_up,
-	                a_daemon_that_does_not_read_is_sent_one_descriptor, a_daemon_that_dies_sends_no_sigpipe,
-	                a_daemon_that_hangs_up_is_tried_again, without_the_thread_gets_and_beats_reconnect,
-	                without_the_thread_exit_reconnects, a_socket_path_that_is_too_long_only_means_no_daemon);
+	                a_daemon_that_does_not_read_is_sent_one_descriptor,
+	                a_stopped_daemon_does_not_break_the_users_own_descriptor_passing,
+	                a_daemon_that_dies_sends_no_sigpipe, a_daemon_that_hangs_up_is_tried_again,
+	                without_the_thread_gets_and_beats_reconnect, without_the_thread_exit_reconnects,
+	                a_socket_path_that_is_too_long_only_means_no_daemon);
 }
