@@ -118,7 +118,7 @@ static void detach(const char *socket_path)
 	setenv("STATD_SOCKET", socket_path, true);
 }
 
-/* One that hangs in a driver may never die. */
+/* Whatever is too slow is killed when the keeper exits. One that hangs in a driver may never die. */
 static void reap_helpers(void)
 {
 	const struct timespec patience = { .tv_sec = STOP_SECONDS_MAX };
@@ -149,7 +149,7 @@ static _Noreturn void keep(const struct programs *programs, const struct sockadd
 	remove_folder(*address);
 	for (size_t i = 0; i < LENGTH(helpers); i++)
 		if (helpers[i] > 0)
-			kill(helpers[i], SIGKILL);
+			kill(helpers[i], SIGTERM);
 	reap_helpers();
 	_exit(EXIT_SUCCESS);
 }

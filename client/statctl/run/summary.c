@@ -96,7 +96,7 @@ static void print_headline(FILE *out, const struct job *job, const struct outcom
 	print_styled(out, job->wait_status ? STYLE_BAD : STYLE_BOLD, ending);
 	fprintf(out, " after %s. Peak RSS of the largest process: %s%s.\n", duration_format(elapsed, job->elapsed),
 	        bytes_format(peak, greatest(job->peak_rss, sampled)),
-	        job->peak_rss > sampled + greatest(sampled / 20, MIB) ? ", between samples" : "");
+	        job->peak_rss > sampled + greatest(sampled / 20, MIB) ? ", reached between samples" : "");
 }
 
 /* A runtime declares its whole vocabulary, and a run uses little of it. */
