@@ -2,10 +2,11 @@
 #include "client/statctl/ctl.h"
 #include "client/statctl/field.h"
 
-/* These two limits count bytes. */
+/* These limits count bytes. */
 static enum style print_amount(FILE *out, json_t *limit, const char *member)
 {
-	bool bytes = field_is(limit, "name", "memory") || field_is(limit, "name", "buffers");
+	bool bytes = field_is(limit, "name", "memory") || field_is(limit, "name", "buffers") ||
+	             field_is(limit, "name", "recordings");
 
 	return (bytes ? cell_bytes : cell_integer)(out, field(limit, member));
 }
