@@ -1,17 +1,13 @@
-#include "daemon/input/procfs.h"
+#include "daemon/input/own.h"
 #include "daemon/rpc/methods.h"
 #include "daemon/rpc/params.h"
 
 static void write_own_rss(struct writer *writer)
 {
-	AUTO(rss_probe_close) struct rss_probe probe = RSS_PROBE_CLOSED;
-	struct procfs_identity identity;
-	struct rss_sample sample = { 0 };
-	bool known = procfs_identity(getpid(), &identity) == 0 &&
-	             rss_probe_open(&probe, identity.pid, identity.start_ticks) == 0 &&
-	             rss_probe_sample(&probe, &sample) == 0;
+	uint64_t rss = 0;
+	bool known = own_rss(&rss);
 
-	write_count_if(writer, "rss", known, sample.now);
+	write_count_if(writer, "rss", known, rss);
 }
 
 static void write_store(struct writer *writer, const struct manager *manager)

@@ -51,6 +51,7 @@ static const struct {
 	{ "devices.update", method_devices_update, ACCESS_HOST },
 	{ "status", method_status, ACCESS_READ },
 	{ "dump", method_dump, ACCESS_READ },
+	{ "metrics", method_metrics, ACCESS_READ },
 };
 
 /* By the groups that it had when it connected. */

@@ -14,4 +14,4 @@ method method_watch_check, method_watch_ops, method_watch_clear, method_watch_hi
 method method_reset, method_forget;
 method method_track, method_untrack, method_ended;
 method method_devices_update;
-method method_status, method_dump;
+method method_status, method_dump, method_metrics;
