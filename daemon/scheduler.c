@@ -57,7 +57,7 @@ void task_wake(struct task *task, bool prompt)
 void task_cancel(struct task *task)
 {
 	if (task->queue)
-		DL_DELETE(*task->queue, task);
+		DL_DELETE(*task->queue, task); /* NOLINT(clang-analyzer-core.NullDereference): it is in that list */
 	task->queue = NULL;
 }
 

@@ -52,7 +52,7 @@ bool segment_fd_safe(int fd);
 
 /* Takes the descriptor, which is safe. Returns 0, -EBADMSG, -EPROTO for another version, or -ENOMEM. */
 int segment_open(int *fd, struct segment **ret_segment);
-void drop_segment(struct segment **segment);
+void drop_segment(struct segment **pointer);
 /* Makes it its source's, in place of any that was. The source's user pays for it. */
 void segment_bind(struct segment *segment, struct source *source);
 

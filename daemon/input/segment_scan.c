@@ -117,7 +117,7 @@ static int scan_span_ring(struct segment *segment, const void *bytes, size_t siz
 
 	if (r == 0)
 		r = user_allocate(segment->source->app->user, sizeof(*reader), &reader);
-	if (r < 0)
+	if (r != 0)
 		return r;
 	*reader = (struct ring_reader){ .offset = segment->scanned,
 		                        .slots = slots,

@@ -129,13 +129,13 @@ static void set_goals(struct segment *segment)
 	}
 }
 
-static void take_losses(struct segment *segment, struct recording *recording)
+/* How many more the library has lost. */
+static uint64_t take_losses(struct segment *segment)
 {
-	uint64_t lost = SHARED(segment_header(&segment->map)->spans_lost);
+	uint64_t before = segment->spans_lost;
 
-	if (recording)
-		recording->lost = count_add(recording->lost, count_subtract(lost, segment->spans_lost));
-	segment->spans_lost = lost;
+	segment->spans_lost = SHARED(segment_header(&segment->map)->spans_lost);
+	return count_subtract(segment->spans_lost, before);
 }
 
 bool segment_drain(struct segment *segment, struct recording *recording, struct trace_clock *clock, size_t *ring,
@@ -143,7 +143,7 @@ bool segment_drain(struct segment *segment, struct recording *recording, struct 
 {
 	if (!*ring) {
 		set_goals(segment);
-		take_losses(segment, recording);
+		recording->lost = count_add(recording->lost, take_losses(segment));
 		*ring = 1;
 	}
 	/* After the goals are set, so that every span up to them has its name. */
@@ -168,7 +168,7 @@ bool segment_drain(struct segment *segment, struct recording *recording, struct 
 void segment_skip_spans(struct segment *segment)
 {
 	set_goals(segment);
-	take_losses(segment, NULL);
+	take_losses(segment);
 	for (size_t i = 0; i < segment->rings.count; i++) {
 		struct ring_reader *reader = segment->rings.items[i];
 

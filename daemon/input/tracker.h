@@ -78,7 +78,7 @@ struct tracker *tracker_next(const struct manager *manager, pid_t pid, struct tr
 struct tracker *tracker_find(const struct manager *manager, pid_t pid, struct reach reach);
 
 /* Gives the segment to the process, unless it has a better one. Takes it in any case. */
-int tracker_attach(struct tracker *tracker, struct segment **segment);
+int tracker_attach(struct tracker *tracker, struct segment **pointer);
 
 /* Amends the orders of each segment that is in use. False if there is none. */
 bool tracker_order(struct tracker *tracker, void (*amend)(struct segment_orders *orders, const void *context),

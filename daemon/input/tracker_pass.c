@@ -54,7 +54,7 @@ static bool read_source(struct tracker *tracker, struct source *source, uint64_t
 		return false;
 	if (source->segment)
 		segment_read_news(source->segment);
-	if (all)
+	if (all && source->segment)
 		source->segment->recent = true;
 	if (pass->replaced)
 		process_retire_source(source);

@@ -14,7 +14,7 @@ int process_new(struct user *user, uint64_t id, const char *app, struct process 
 
 	if (r == 0)
 		r = user_allocate(user, sizeof(*process), &process);
-	if (r < 0)
+	if (r != 0)
 		return r;
 	process->entry = (struct entry){ .id = id, .user = user };
 	process->boot = user->model->boot;

@@ -174,7 +174,7 @@ static struct chunk_of_marks *chunk_begin(struct recording *recording)
 	memset(chunk, 0, offsetof(struct chunk_of_marks, bytes));
 	chunk->serial = ++user->model->last_chunk;
 	chunk->earliest = UINT64_MAX;
-	DL_APPEND(recording->chunks, chunk);
+	DL_APPEND(recording->chunks, chunk); /* NOLINT(clang-analyzer-core.NullDereference): a head has a `prev` */
 	return chunk;
 }
 

@@ -88,7 +88,7 @@ int recording_new(const struct process *process, bool flight, uint64_t now, stru
 void recording_free(struct recording *recording);
 
 /* Each finds or makes it, and gives NULL past a limit. A track that is given has its nesting. */
-struct span_name *recording_name(struct recording *recording, const char *name);
+struct span_name *recording_name(struct recording *recording, const char *text);
 struct track *recording_track(struct recording *recording, pid_t tid);
 /* For a thread that has gone. Its name stays. */
 void recording_rest_track(struct recording *recording, pid_t tid);

@@ -66,7 +66,12 @@ static bool cell_changed(enum kind kind, union cell old, union cell new)
 		return cell_size(kind, new);
 	if (kind == KIND_TIMER)
 		return new.timer->head.seen[PAIR_COUNT] > old.timer->head.seen[PAIR_COUNT];
-	return memcmp(&old.resource->counts, &new.resource->counts, sizeof(new.resource->counts)) != 0;
+
+	const struct resource_counts *a = &old.resource->counts, *b = &new.resource->counts;
+	pair differences = (a->acquired ^ b->acquired) | (a->released ^ b->released);
+
+	return differences[PAIR_COUNT] || differences[PAIR_SUM] || a->acquire_attempts != b->acquire_attempts ||
+	       a->release_attempts != b->release_attempts;
 }
 
 /* The total is overwritten, not added to: a timer's gain only estimates its extremes. */

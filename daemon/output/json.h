@@ -10,7 +10,7 @@
 /* `period` is how long the last whole period took. */
 void write_row(struct writer *writer, const struct row *row, enum grouping by, uint64_t period);
 void write_watch(struct writer *writer, const struct watch_view *watch);
-void write_sample(struct writer *writer, const char *key, const struct named_sample *sample);
+void write_sample(struct writer *writer, const char *key, const struct named_sample *named);
 void write_verdicts(struct writer *writer, const char *key, unsigned verdicts);
 void write_finding(struct writer *writer, const struct finding *finding);
 

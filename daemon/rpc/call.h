@@ -44,4 +44,4 @@ int call_commit(struct call *call);
 const char *call_app(const struct call *call, const char *named);
 
 /* methods.c: finds the method and applies its access rule. */
-int call_authorize(struct call *call, const char *method);
+int call_authorize(struct call *call, const char *name);

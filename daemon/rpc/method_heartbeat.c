@@ -38,7 +38,7 @@ int method_beat(struct call *call, uint64_t deadline)
 		return call_fail(call, RPC_INVALID_PARAMS, "timeout_ns must be above 0");
 	if (r == 0)
 		r = hear(call, name, false, &heartbeat);
-	if (r < 0)
+	if (r != 0)
 		return r;
 	if (timeout != UINT64_MAX && timeout != heartbeat->timeout) {
 		heartbeat->timeout = timeout;

@@ -40,7 +40,7 @@ static struct tracker *tracker_of_segment(const struct call *call, const struct 
 	return tracker;
 }
 
-static int track_peer(struct call *call, const char *app, uint64_t seen_at, struct tracker **ret_tracker)
+static int track_peer(struct call *call, const char *app, struct tracker **ret_tracker)
 {
 	const struct peer *peer = call->peer;
 	AUTO(drop_candidate) struct candidate candidate = { peer->user, peer->credentials.pid, .pidfd = -1 };
@@ -53,7 +53,7 @@ static int track_peer(struct call *call, const char *app, uint64_t seen_at, stru
 		tree_scan(call->manager->sampler);
 	getsockopt(peer->fd, SOL_SOCKET, SO_PEERPIDFD, &candidate.pidfd, &(socklen_t){ sizeof(int) });
 
-	int r = candidate_identify(&candidate, seen_at);
+	int r = candidate_identify(&candidate, peer->accepted_at);
 
 	return r < 0 ? r : tracker_get(call->manager, &candidate, app, ret_tracker);
 }
@@ -74,23 +74,25 @@ static int hello_with_segment(struct call *call, struct tracker **tracker, uint6
 		return 0;
 	}
 	if (!*tracker)
-		r = track_peer(call, segment->app, peer->accepted_at, tracker);
+		r = track_peer(call, segment->app, tracker);
 	*ret_id = segment->id;
 	if (r == 0)
 		r = tracker_attach(*tracker, &segment);
 	return r;
 }
 
-static int hello_with_json(struct call *call, const char *app, struct tracker **tracker)
+static int hello_with_json(struct call *call, const char *app, struct tracker **ret_tracker)
 {
-	int r = track_peer(call, app, call->peer->accepted_at, tracker);
+	struct tracker *tracker = NULL;
+	int r = track_peer(call, app, &tracker);
 
-	if (r == 0 && app)
-		r = process_set_app((*tracker)->process, app);
-	if (r < 0)
+	if (tracker && app)
+		r = process_set_app(tracker->process, app);
+	if (r < 0 || !tracker)
 		return r;
-	(*tracker)->process->app_chosen = true;
-	profile_greet(*tracker);
+	tracker->process->app_chosen = true;
+	profile_greet(tracker);
+	*ret_tracker = tracker;
 	return 0;
 }
 

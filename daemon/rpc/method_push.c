@@ -234,6 +234,7 @@ static int handle_get(struct call *call, struct change *change, struct handle **
 	struct handles *handles = call->peer->handles;
 	struct handle *handle;
 
+	/* NOLINTNEXTLINE(clang-analyzer-core.UndefinedBinaryOperatorResult): it cannot follow a struct read as bytes */
 	HASH_FIND(hh, handles->by_key, &key, sizeof(key), *ret_handle);
 	if (*ret_handle)
 		return manager_apply(call->manager, change, call->id);

@@ -80,7 +80,7 @@ int method_watch_add(struct call *call, uint64_t deadline)
 		r = read_tensor(call, dtype, address, &tensor);
 	if (r == 0)
 		r = watch_new(call->peer->user, call->process, call_app(call, app), name, &watch);
-	if (r < 0)
+	if (r != 0)
 		return r;
 	watch->tensor = tensor;
 	return replace_watch(call, watch_find(call->peer->user, call->process, name), watch);

@@ -45,14 +45,14 @@ static const char *const statements[STATEMENTS] = {
 	[SQL_ENTRY_DELETE] = "DELETE FROM entries WHERE key = ?",
 	[SQL_ENTRY_ALL] = "SELECT key, uid, json FROM entries ORDER BY key",
 	[SQL_REPORT_ADD] = "INSERT INTO reports VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-	[SQL_REPORT_EVICT] = "DELETE FROM reports WHERE id = "
-			     "(SELECT min(id) FROM reports WHERE uid = ? AND notable = ?) RETURNING size",
+	[SQL_REPORT_EVICT] = ("DELETE FROM reports WHERE id = "
+	                      "(SELECT min(id) FROM reports WHERE uid = ? AND notable = ?) RETURNING size"),
 	[SQL_REPORT_USE] = "SELECT uid, notable, count(*), sum(size) FROM reports GROUP BY uid, notable",
-	[SQL_REPORT_AFTER] = "SELECT process, pid, app, iif(?4 & 1, summary, ''), iif(?4 & 2, detail, ''), "
-			     "iif(?4 & 4, series, '') FROM reports INDEXED BY reports_by_process "
-			     "WHERE process > ?3 AND uid BETWEEN ?1 AND ?2 ORDER BY process LIMIT 1",
-	[SQL_REPORT_BEFORE] = "SELECT process FROM reports INDEXED BY reports_by_pid WHERE uid BETWEEN ? AND ? "
-			      "AND pid = ? AND process < ? ORDER BY process DESC LIMIT 1",
+	[SQL_REPORT_AFTER] = ("SELECT process, pid, app, iif(?4 & 1, summary, ''), iif(?4 & 2, detail, ''), "
+	                      "iif(?4 & 4, series, '') FROM reports INDEXED BY reports_by_process "
+	                      "WHERE process > ?3 AND uid BETWEEN ?1 AND ?2 ORDER BY process LIMIT 1"),
+	[SQL_REPORT_BEFORE] = ("SELECT process FROM reports INDEXED BY reports_by_pid WHERE uid BETWEEN ? AND ? "
+	                       "AND pid = ? AND process < ? ORDER BY process DESC LIMIT 1"),
 	[SQL_DONE_ADD] = "INSERT INTO done VALUES (NULL, ?, ?)",
 	[SQL_DONE_TRIM] = "DELETE FROM done WHERE id <= (SELECT max(id) FROM done) - ?",
 	[SQL_DONE_FIND] = "SELECT 1 FROM done WHERE segment = ? AND uid = ?",
