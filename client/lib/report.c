@@ -1,4 +1,5 @@
-/* Findings that the program raises itself. */
+#include "client/lib/report.h"
+
 #include <errno.h>
 
 #include "client/lib/link.h"
@@ -6,10 +7,6 @@
 #include "proto/text.h"
 
 #define FINDING_SLOTS 64
-
-struct report {
-	const char *kind, *name, *op, *message;
-};
 
 static int findings_create(struct segment *segment)
 {
@@ -37,12 +34,18 @@ static int report_locked(struct segment *segment, void *context)
 
 	*slot = (struct finding_slot){ .at = clock_ns(CLOCK_REALTIME) };
 	text_copy(slot->kind, sizeof(slot->kind), report->kind, SIZE_MAX);
-	text_copy(slot->name, sizeof(slot->name), report->name, SIZE_MAX);
-	text_copy(slot->op, sizeof(slot->op), report->op, SIZE_MAX);
+	text_copy(slot->name, sizeof(slot->name), report->name ? report->name : "", SIZE_MAX);
+	text_copy(slot->op, sizeof(slot->op), report->op ? report->op : "", SIZE_MAX);
 	text_copy(slot->message, sizeof(slot->message), report->message, SIZE_MAX);
+	text_copy(slot->details, sizeof(slot->details), report->details ? report->details : "", SIZE_MAX);
 	ring_publish(segment->findings);
 	link_ring(segment);
 	return 0;
+}
+
+int report_raise(const struct report *report)
+{
+	return process_run(report_locked, (void *)report);
 }
 
 int statd_report(const char *kind, const char *name, const char *op, const char *message)
@@ -53,6 +56,5 @@ int statd_report(const char *kind, const char *name, const char *op, const char 
 	size_t size = strlen(kind);
 	int r = size > FINDING_KIND_BYTES_MAX ? -ENAMETOOLONG : name_check(kind, size);
 
-	return r < 0 ? r
-	             : process_run(report_locked, &(struct report){ kind, name ? name : "", op ? op : "", message });
+	return r < 0 ? r : report_raise(&(struct report){ kind, name, op, message, NULL });
 }
