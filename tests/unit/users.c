@@ -117,6 +117,20 @@ static void assert_empty(json_t *dump)
 	                  0);
 }
 
+static json_t *reply_to(struct connection connection, const char *method, const char *params)
+{
+	send_raw(connection,
+	         format("{\"jsonrpc\":\"2.0\",\"id\":1,\"method\":\"%s\",\"params\":%s}\n", method, params));
+	return receive(connection);
+}
+
+static bool mentions(json_t *result, const char *word)
+{
+	AUTO(drop_memory) char *text = json_dumps(result, 0);
+
+	return strstr(text, word) != NULL;
+}
+
 START_TEST(no_query_shows_another_users_data)
 {
 	struct scene scene = scene_start("");
@@ -163,6 +177,40 @@ START_TEST(no_method_changes_another_users_data)
 }
 END_TEST
 
+START_TEST(no_method_reaches_another_users_watches_profiles_or_metrics)
+{
+	static const char *const profiling[] = { "profile.start", "profile.stop", "profile.clear", "profile.summary",
+		                                 "profile.save" };
+	struct scene scene = scene_start("");
+	pid_t pid = scene.running.pid;
+
+	refusal(scene.bob, RPC_NOT_FOUND, "watch.sample", "{'name':'w','nan':1}");
+	refusal(scene.bob, RPC_NOT_FOUND, "watch.history", "{'name':'w'}");
+	refusal(scene.bob, RPC_NOT_FOUND, "watch.history", "{'name':'w','pid':%d}", pid);
+	refusal(scene.bob, RPC_NOT_FOUND, "watch.check", "{'pid':%d}", pid);
+	refusal(scene.bob, RPC_NOT_FOUND, "watch.ops", "{'pid':%d,'to':'matmul'}", pid);
+	refusal(scene.bob, RPC_NOT_FOUND, "watch.clear", "{'pid':%d}", pid);
+	refusal(scene.bob, RPC_DENIED, "metrics", "{'user':'%d'}", ALICE);
+	ck_assert(mentions(call(scene.alice, "metrics", "{}"), "trainer"));
+	ck_assert(!mentions(call(scene.bob, "metrics", "{}"), "trainer"));
+	ck_assert_int_eq(integer_at(call(scene.bob, "profile.start", "{'app':'trainer'}"), "processes"), 0);
+	assert_alice_untouched(&scene);
+
+	call(scene.alice, "profile.start", "{'pid':%d}", pid);
+	call(scene.running.connection, "span.event", "{'name':'secret'}");
+	for (size_t i = 0; i < LENGTH(profiling); i++) {
+		json_t *hers = reply_to(scene.bob, profiling[i], format("{\"pid\":%d}", pid));
+		json_t *nobodys = reply_to(scene.bob, profiling[i], "{\"pid\":4194304}");
+
+		ck_assert(json_equal(at(hers, "result"), at(nobodys, "result")) ||
+		          integer_at(hers, "error/code") == integer_at(nobodys, "error/code"));
+		ck_assert(!mentions(reply_to(scene.bob, profiling[i], "{}"), "secret"));
+	}
+	ck_assert_str_eq(string_at(call(scene.alice, "profile.summary", "{}"), "recordings/0/state"), "recording");
+	ck_assert(mentions(call(scene.alice, "profile.save", "{}"), "secret"));
+}
+END_TEST
+
 START_TEST(the_same_names_stay_apart_also_after_a_restart)
 {
 	struct scene scene = scene_start("");
@@ -205,10 +253,7 @@ END_TEST
 /* False if it was refused, which must be for this limit. */
 static bool accepted(struct connection connection, const char *limit, const char *method, const char *params)
 {
-	send_raw(connection,
-	         format("{\"jsonrpc\":\"2.0\",\"id\":1,\"method\":\"%s\",\"params\":%s}\n", method, params));
-
-	json_t *reply = receive(connection);
+	json_t *reply = reply_to(connection, method, params);
 
 	if (at(reply, "result"))
 		return true;
@@ -355,6 +400,7 @@ Suite *test_suite(void)
 		return suite_create("users");
 	}
 	return SUITE_OF("users", no_query_shows_another_users_data, no_method_changes_another_users_data,
+	                no_method_reaches_another_users_watches_profiles_or_metrics,
 	                the_same_names_stay_apart_also_after_a_restart, root_controls_everything,
 	                one_user_at_every_limit_leaves_the_other_unaffected,
 	                one_user_out_of_memory_leaves_the_other_unaffected,
