@@ -139,7 +139,8 @@ int main(int argc, char **argv)
 	network.output = pool_take(WIDTH);
 
 	if (options.watch) {
-		statd_tensor first = tensor_of(network.weights1, WEIGHTS), second = tensor_of(network.weights2, WEIGHTS);
+		statd_tensor first = tensor_of(network.weights1, WEIGHTS),
+			     second = tensor_of(network.weights2, WEIGHTS);
 
 		statd_watch("weights1", &first, STATD_FROZEN | STATD_STAYS_MAPPED);
 		statd_watch("weights2", &second, STATD_FROZEN | STATD_STAYS_MAPPED);
