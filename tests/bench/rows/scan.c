@@ -1,11 +1,11 @@
 /* A tensor's statistics, and a watch's check. Both sides get uniform values in [0, 1], or only NaNs. */
 #include <inttypes.h>
 #include <math.h>
+#include <statd.h>
 #include <string.h>
 #include <sys/mman.h>
 
 #include "client/tensor/dtype.h"
-#include "client/tensor/pass.h"
 #include "tests/bench/bench.h"
 
 #define BYTES_A_RUN (8 * MIB)
@@ -15,9 +15,9 @@ struct work {
 	statd_dtype dtype;
 	uint64_t size;
 	bool nan;
-	bool check;      /* with hashes, and against NumPy */
+	bool check;      /* statd_check() of one frozen watch, against NumPy */
 	bool huge_pages; /* on both sides. NumPy's arrays have them by default, and PyTorch's tensors do not */
-	enum tensor_access access;
+	bool copy;       /* without STATD_STAYS_MAPPED */
 };
 
 static void fill(uint8_t *to, struct work work)
@@ -44,7 +44,6 @@ static void fill(uint8_t *to, struct work work)
 
 static double cost_ours(struct work work)
 {
-	static uint64_t hashes[LARGE / TENSOR_BLOCK_SIZE];
 	uint8_t *data = mmap(NULL, work.size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 	statd_tensor tensor = { .data = data, .size = work.size, .dtype = work.dtype };
 	uint64_t repeats = greatest(BYTES_A_RUN / work.size, 1);
@@ -55,12 +54,18 @@ static double cost_ours(struct work work)
 	if (work.huge_pages)
 		madvise(data, work.size, MADV_HUGEPAGE);
 	fill(data, work);
+	if (work.check)
+		REQUIRE(statd_watch("w", &tensor, STATD_FROZEN | (work.copy ? 0 : STATD_STAYS_MAPPED)) == 0);
 	for (size_t run = 0; run < LENGTH(costs); run++) {
 		double began = now();
 
 		for (uint64_t i = 0; i < repeats; i++)
-			REQUIRE(tensor_pass(&tensor, work.access, work.check ? hashes : NULL, &summary) == 0);
+			REQUIRE((work.check ? statd_check() : statd_scan(&tensor, &summary)) == 0);
 		costs[run] = (now() - began) / (double)repeats;
+	}
+	if (work.check) {
+		data[work.size - 4] ^= 1;
+		REQUIRE(statd_check() == 1 && statd_scan(&tensor, &summary) == 0);
 	}
 	REQUIRE(work.nan ? summary.nan == summary.count : summary.nan == 0 && fabs(summary.mean - 0.5) < 0.05);
 	return quantile(costs, LENGTH(costs), 0.5);
@@ -94,8 +99,15 @@ TENSOR_ROW(202, scan_bf16, "Scan 256 MiB of bf16", "PyTorch", 2, STATD_BF16, .si
 TENSOR_ROW(203, scan_nan, "Scan 256 MiB of f32 NaNs", "PyTorch", 2, STATD_F32, .size = LARGE, .nan = true)
 TENSOR_ROW(204, scan_1m, "Scan 1 MiB of f32", "PyTorch", 2, STATD_F32, .size = MIB)
 TENSOR_ROW(205, scan_4k, "Scan 4 KiB of f32", "PyTorch", 2, STATD_F32, .size = 4 * KIB)
-TENSOR_ROW(206, check, "Scan and hash 256 MiB of f32 in place", "NumPy", 5, STATD_F32, .size = LARGE, .check = true)
-TENSOR_ROW(207, check_copy, "Scan and hash 256 MiB of f32 by a safe copy", "NumPy", 3, STATD_F32, .size = LARGE,
-           .check = true, .access = TENSOR_COPY)
-TENSOR_ROW(208, check_huge, "The same copy, from huge pages", "NumPy", 3, STATD_F32, .size = LARGE, .check = true,
-           .huge_pages = true, .access = TENSOR_COPY)
+
+#define CHECK_ROW(place, name, text, target, ...) \
+	TENSOR_ROW(place, name, text, "NumPy", target, STATD_F32, .check = true, __VA_ARGS__)
+
+CHECK_ROW(206, check, "Check 256 MiB of f32 in place", 5, .size = LARGE)
+CHECK_ROW(207, check_nan, "Check 256 MiB of f32 NaNs in place", 5, .size = LARGE, .nan = true)
+CHECK_ROW(208, check_1m, "Check 1 MiB of f32 in place", 5, .size = MIB)
+CHECK_ROW(209, check_4k, "Check 4 KiB of f32 in place", 5, .size = 4 * KIB)
+CHECK_ROW(210, check_copy, "Check 256 MiB of f32 by a safe copy", 3, .size = LARGE, .copy = true)
+CHECK_ROW(211, check_huge, "The same copy, from huge pages", 3, .size = LARGE, .copy = true, .huge_pages = true)
+CHECK_ROW(212, check_copy_1m, "Check 1 MiB of f32 by a safe copy", 3, .size = MIB, .copy = true)
+CHECK_ROW(213, check_copy_4k, "Check 4 KiB of f32 by a safe copy", 3, .size = 4 * KIB, .copy = true)
