@@ -1,0 +1,165 @@
+/* Scans, watches and ops. A tensor crosses as a tuple that starts (address, size, dtype, reader). The reader is None,
+ * or is called with an address and a memoryview to fill. Whoever watches a tensor keeps its tuple alive. */
+#include "native.h"
+
+#pragma GCC diagnostic ignored "-Wunused-parameter" /* each function is passed its module */
+
+/* Below this, giving up the GIL can cost more than the scan. */
+#define LONG_SCAN_BYTES 65536
+
+/* A check holds the watches' lock while a reader waits for the GIL, so nobody may wait for that lock with the GIL. */
+#define WITHOUT_GIL(needed, call)                                             \
+	({                                                                    \
+		PyThreadState *saved = (needed) ? PyEval_SaveThread() : NULL; \
+		int result = (call);                                          \
+		if (saved)                                                    \
+			PyEval_RestoreThread(saved);                          \
+		result;                                                       \
+	})
+
+static int read_device(void *reader, void *to, const void *from, size_t size)
+{
+	if (!Py_IsInitialized()) /* libstatd's thread outlives the interpreter */
+		return -1;
+
+	PyGILState_STATE state = PyGILState_Ensure();
+	PyObject *view = PyMemoryView_FromMemory(to, (Py_ssize_t)size, PyBUF_WRITE);
+	PyObject *result = PyObject_CallFunction(reader, "KN", (unsigned long long)(uintptr_t)from, view);
+
+	if (!result && PyErr_ExceptionMatches(PyExc_KeyboardInterrupt))
+		PyErr_SetInterrupt(); /* raised again once the call is over */
+	PyErr_Clear();
+	Py_XDECREF(result);
+	PyGILState_Release(state);
+	return result ? 0 : -1;
+}
+
+static int to_tensor(PyObject *tuple, void *ret_tensor)
+{
+	PyObject *reader = PyTuple_GetItem(tuple, 3);
+
+	if (!reader)
+		return false;
+	*(statd_tensor *)ret_tensor = (statd_tensor){
+		.data = PyLong_AsVoidPtr(PyTuple_GetItem(tuple, 0)),
+		.size = PyLong_AsSize_t(PyTuple_GetItem(tuple, 1)),
+		.dtype = (statd_dtype)PyLong_AsLong(PyTuple_GetItem(tuple, 2)),
+		.read = reader == Py_None ? NULL : read_device,
+		.context = reader,
+	};
+	return !PyErr_Occurred();
+}
+
+static PyObject *tensor_error(int status)
+{
+	if (status == -EINVAL)
+		return PyErr_Format(PyExc_ValueError, "a name is empty, or a size is no multiple of the element's");
+	if (status == -EIO)
+		return PyErr_Format(PyExc_OSError, "the tensor cannot be copied from its device");
+	return raise_errno(-status);
+}
+
+static PyObject *count_result(int count)
+{
+	return count < 0 ? tensor_error(count) : PyLong_FromLong(count);
+}
+
+static PyObject *address(PyObject *module, PyObject *object)
+{
+	Py_buffer buffer;
+
+	if (PyObject_GetBuffer(object, &buffer, PyBUF_FULL_RO) < 0)
+		return NULL;
+
+	PyObject *number = PyLong_FromVoidPtr(buffer.buf);
+
+	PyBuffer_Release(&buffer);
+	return number;
+}
+
+static PyObject *scan(PyObject *module, PyObject *tuple)
+{
+	statd_tensor tensor;
+	statd_tensor_summary s;
+
+	if (!to_tensor(tuple, &tensor))
+		return NULL;
+
+	int r = WITHOUT_GIL(tensor.size >= LONG_SCAN_BYTES, statd_scan(&tensor, &s));
+
+	if (r < 0)
+		return tensor_error(r);
+	return Py_BuildValue("KKKKLdddd", s.count, s.nan, s.pos_inf, s.neg_inf, s.first_bad, s.min, s.max, s.mean,
+	                     s.norm);
+}
+
+static PyObject *watch(PyObject *module, PyObject *arguments)
+{
+	const char *name;
+	statd_tensor tensor;
+	int frozen, allow_inf, stays_mapped;
+
+	if (!PyArg_ParseTuple(arguments, "O&O&ppp", to_text, &name, to_tensor, &tensor, &frozen, &allow_inf,
+	                      &stays_mapped))
+		return NULL;
+
+	unsigned flags = (frozen ? STATD_FROZEN : 0) | (allow_inf ? STATD_ALLOW_INF : 0) |
+	                 (stays_mapped ? STATD_STAYS_MAPPED : 0);
+
+	return count_result(WITHOUT_GIL(true, statd_watch(name, &tensor, flags)));
+}
+
+static PyObject *unwatch(PyObject *module, PyObject *text)
+{
+	const char *name;
+
+	return to_text(text, &name) ? PyBool_FromLong(WITHOUT_GIL(true, statd_unwatch(name)) == 0) : NULL;
+}
+
+static PyObject *watching(PyObject *module, PyObject *unused)
+{
+	return PyBool_FromLong(statd_watching());
+}
+
+static PyObject *ordered(PyObject *module, PyObject *number)
+{
+	const void *data = PyLong_AsVoidPtr(number);
+
+	return PyErr_Occurred() ? NULL : PyBool_FromLong(WITHOUT_GIL(true, statd_watch_ordered(data)));
+}
+
+static PyObject *check(PyObject *module, PyObject *unused)
+{
+	return count_result(WITHOUT_GIL(true, statd_check()));
+}
+
+static PyObject *op_begin(PyObject *module, PyObject *text)
+{
+	const char *name;
+
+	return to_text(text, &name) ? count_result(WITHOUT_GIL(statd_watching(), statd_op_begin(name))) : NULL;
+}
+
+static PyObject *op_end(PyObject *module, PyObject *tuple)
+{
+	Py_ssize_t count = PyTuple_Size(tuple), done = 0;
+	statd_tensor *outputs = count > 0 ? PyMem_Calloc((size_t)count, sizeof(*outputs)) : NULL;
+
+	while (outputs && done < count && to_tensor(PyTuple_GetItem(tuple, done), &outputs[done]))
+		done++;
+
+	int r = WITHOUT_GIL(statd_watching(), statd_op_end(outputs, (size_t)done));
+
+	PyMem_Free(outputs);
+	if (done != count)
+		return PyErr_Occurred() ? NULL : PyErr_NoMemory();
+	return r == -EINVAL ? PyErr_Format(PyExc_ValueError, "no op is open in this thread") : count_result(r);
+}
+
+PyMethodDef tensor_functions[] = {
+	FUNCTION(address, METH_O),       FUNCTION(scan, METH_O),
+	FUNCTION(watch, METH_VARARGS),   FUNCTION(unwatch, METH_O),
+	FUNCTION(watching, METH_NOARGS), FUNCTION(ordered, METH_O),
+	FUNCTION(check, METH_NOARGS),    FUNCTION(op_begin, METH_O),
+	FUNCTION(op_end, METH_O),        { 0 },
+};

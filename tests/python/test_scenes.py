@@ -1,0 +1,86 @@
+"""What statd.torch concludes about the runs in scenes.py."""
+import json
+from pathlib import Path
+
+import pytest
+from conftest import PYTHON
+
+SCENES = Path(__file__).with_name("scenes.py")
+HEALTHY = ["transformer", "benign", "scaler", "odd_parameters"]
+# The op, the comment on its line, the finding's name, and more that it says.
+FAULTS = {
+    "forward": ("aten.log", "forward", "loss", "made NaN from finite inputs"),
+    "backward": ("SqrtBackward0", "backward", "0.weight", "made Inf from finite inputs. That became NaN in Mul"),
+    "overflow": ("aten.mul", "overflow", "0.weight", "made Inf from finite inputs. That became NaN in aten._softmax"),
+    "benign_first": ("aten.acos", "benign_first", "0.weight", "the loss is NaN"),
+    "hidden_by_where": ("SqrtBackward0", "hidden_by_where", "0.weight", "when aten.sqrt"),
+    "masked_row": ("aten._softmax", "masked_row", "0.weight", "mask"),
+    "in_place_on_a_slice": ("aten.sqrt_", "in_place_on_a_slice", "0.weight", "3 more parameters are bad"),
+    "foreach": ("aten._foreach_div_", "foreach", "2.weight", "2.weight holds NaN"),
+    "bad_data": ("aten.sub_", "bad_data", "0.weight", "no PyTorch op made"),
+    "in_a_thread": ("aten.log", "forward", "loss", "the loss is NaN"),
+    "loader_fork": ("aten.rsqrt", "Samples", "0.weight", "the loss is NaN"),
+    "loader_spawn": ("aten.rsqrt", "Samples", "0.weight", "the loss is NaN"),
+    "loader_forkserver": ("aten.rsqrt", "Samples", "0.weight", "the loss is NaN"),
+}
+CHEAP_FAULTS = [name for name in FAULTS if not name.startswith("loader")]
+
+
+def stage(host, *arguments):
+    results = json.loads(host.run(PYTHON, SCENES, *arguments).stdout)
+
+    def findings_of(scene):
+        assert isinstance(results[scene], list), results[scene]
+        return results[scene]
+    return findings_of
+
+
+@pytest.fixture(scope="module")
+def with_ops(shared_host):
+    return stage(shared_host, "--ops", *HEALTHY, *FAULTS, "loss_alone", "declared_writes", "stomp")
+
+
+@pytest.fixture(scope="module")
+def by_default(shared_host):
+    return stage(shared_host, *HEALTHY, *CHEAP_FAULTS, "loss_alone", "large_model")
+
+
+@pytest.mark.parametrize("scene", HEALTHY)
+def test_a_healthy_run_raises_nothing(with_ops, by_default, scene):
+    assert with_ops(scene) + by_default(scene) == []
+
+
+@pytest.mark.parametrize("scene", FAULTS)
+def test_ops_name_the_op_and_its_line(with_ops, scene):
+    op, mark, name, more = FAULTS[scene]
+    (line,) = [number for number, text in enumerate(SCENES.read_text().splitlines(), 1) if text.endswith(f"# {mark}")]
+    (finding,) = with_ops(scene)
+    assert (finding["kind"], finding["op"], finding["name"]) == ("nonfinite", op, name), finding["message"]
+    for part in ("In step 3, ", f"scenes.py:{line} ", more):
+        assert part in finding["message"]
+
+
+@pytest.mark.parametrize("scene", CHEAP_FAULTS)
+def test_the_default_names_the_step_and_the_parameter(by_default, scene):
+    (finding,) = by_default(scene)
+    assert (finding["kind"], finding["op"], finding["name"]) == ("nonfinite", None, FAULTS[scene][2])
+    assert finding["message"].startswith("In step 3, ")
+
+
+def test_a_bad_loss_needs_no_optimizer(with_ops, by_default):
+    assert [(finding["name"], finding["op"]) for finding in with_ops("loss_alone") + by_default("loss_alone")] == [
+        ("loss", "aten.mul"), ("loss", None)]
+
+
+def test_a_step_that_was_not_checked_is_found_by_the_next_loss(by_default):
+    (finding,) = by_default("large_model")
+    assert finding["message"].startswith("In step 3, 2.bias holds NaN")
+
+
+def test_writes_that_ops_are_meant_to_make_are_no_stomp(with_ops):
+    assert with_ops("declared_writes") == []
+
+
+def test_an_op_that_writes_its_input_is_a_stomp(with_ops):
+    assert [(finding["kind"], finding["name"], finding["op"]) for finding in with_ops("stomp")] == [
+        ("stomp", "weights", "scenes.rogue")]
