@@ -15,3 +15,4 @@ install: install-statctl
 # For the tests: time is the oracle of peak RSS, socat a tracked client, and script gives a terminal.
 SETUP_PACKAGES += time socat bsdutils
 $(BUILD)/tests/statctl_run: LIBS += -lutil
+$(BUILD)/tests/statctl_run: $(BUILD)/tests/nvml/libnvidia-ml.so.1

@@ -174,6 +174,20 @@ START_TEST(workers_that_share_pages_are_not_summed)
 }
 END_TEST
 
+START_TEST(device_memory_is_reported)
+{
+	file_write("nvml", "");
+	file_write("job", "echo use 0 $$ 3145728 >next; mv next nvml\n"
+	                  "until statctl ps --pid $$ --format csv | grep -q ,3145728; do sleep 0.01; done\n");
+
+	struct outcome outcome =
+		shell("LD_LIBRARY_PATH=%s statctl run --report report.json sh job", built("tests/nvml"));
+
+	ASSERT_CONTAINS(strstr(outcome.err, "PEAK DEVICE"), "3.0 MiB\n");
+	ck_assert_ptr_null(strstr(file_read("report.json"), "statd-devices"));
+}
+END_TEST
+
 START_TEST(orphans_are_followed)
 {
 	file_write("orphan", "while kill -0 $1 2>/dev/null; do :; done\n"
@@ -286,7 +300,9 @@ START_TEST(an_attached_run_reports_only_its_own)
 	write_leaker();
 	ck_assert_int_eq(shell("statctl run --attach --fail-on leak ./leaker").status, 4);
 
-	file_write("job", "#!/bin/sh\n: >ready; until [ -e done ]; do :; done; cd /; exec statctl add moved\n");
+	/* The leak checker starts a process of its own, which a sample could catch. */
+	file_write("job", ": >ready; until [ -e done ]; do :; done\n"
+	                  "cd /; ASAN_OPTIONS=detect_leaks=0 exec statctl add moved\n");
 
 	pid_t run = child_start();
 
@@ -322,8 +338,8 @@ Suite *test_suite(void)
 	return SUITE_OF("statctl run", the_program_keeps_its_streams_and_arguments, the_status_is_the_programs,
 	                what_cannot_start_says_why, series_and_findings_are_reported_and_can_fail_the_run,
 	                the_peak_matches_time_even_between_samples, workers_that_share_pages_are_not_summed,
-	                orphans_are_followed, signals_reach_the_program_and_not_the_daemon, ctrl_c_arrives_once,
-	                nothing_is_left_behind, the_job_outlives_its_daemon,
+	                device_memory_is_reported, orphans_are_followed, signals_reach_the_program_and_not_the_daemon,
+	                ctrl_c_arrives_once, nothing_is_left_behind, the_job_outlives_its_daemon,
 	                a_private_run_leaves_the_running_daemon_alone, an_attached_run_reports_only_its_own,
 	                an_attached_run_finds_children_of_parents_never_sampled);
 }
