@@ -12,7 +12,7 @@
 #include "proto/text.h"
 
 #define FLUSH_DELAY (500 * MILLISECOND)
-#define DIRTY_MOST 4096
+#define DIRTY_MOST 16384
 #define REWRITE_SLICE 1024
 
 static void manager_failed(struct manager *manager, uint64_t began)

@@ -5,7 +5,7 @@
 #include "daemon/model/recording.h"
 #include "daemon/model/watch.h"
 
-#define DIRTY_KEPT 8192 /* a longer list gives its memory back */
+#define DIRTY_KEPT 2048 /* a longer list gives its memory back */
 
 void model_init(struct model *model, uint64_t now)
 {

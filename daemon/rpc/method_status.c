@@ -1,6 +1,7 @@
 #include "daemon/input/own.h"
 #include "daemon/rpc/methods.h"
 #include "daemon/rpc/params.h"
+#include "daemon/rpc/peer.h"
 
 static void write_own_rss(struct writer *writer)
 {
@@ -60,7 +61,8 @@ int method_status(struct call *call, uint64_t deadline)
 	(void)deadline;
 	if (r < 0)
 		return r;
-	manager_commit(manager);
+	if (call->peer->needs_commit)
+		manager_commit(manager);
 
 	struct writer *writer = call_result(call);
 

@@ -97,5 +97,6 @@ int call_authorize(struct call *call, const char *name)
 		            (access == ACCESS_READ && is_reader(call->peer)),
 	};
 	call->method = methods[i].run;
+	call->peer->needs_commit |= call->method != method_status;
 	return 0;
 }

@@ -28,11 +28,12 @@ struct peer {
 	struct buffer in, out;
 	size_t line, line_end; /* in `in`: the line in hand, or else how far it has been searched for one */
 	bool has_line;
-	bool discarding; /* the rest of a line that was refused */
-	bool ended;      /* its input has */
-	bool deaf;       /* nothing more can be sent */
-	bool hanging_up; /* nothing more is read */
-	size_t charged;  /* against its user's buffers */
+	bool discarding;   /* the rest of a line that was refused */
+	bool needs_commit; /* it has changed or been shown figures since its last reply */
+	bool ended;        /* its input has */
+	bool deaf;         /* nothing more can be sent */
+	bool hanging_up;   /* nothing more is read */
+	size_t charged;    /* against its user's buffers */
 
 	struct debt debt;
 	uint64_t consumed;                /* bytes, in all */

@@ -66,7 +66,8 @@ void peer_send(struct peer *peer)
 		peer->deaf = true;
 		peer_hang_up(peer);
 	}
-	manager_commit(peer->manager);
+	if (peer->needs_commit && manager_commit(peer->manager) == 0)
+		peer->needs_commit = peer->exchange.call.method;
 
 	ssize_t sent = peer->deaf ? 0 : send(peer->fd, peer->out.bytes, peer->out.size, MSG_DONTWAIT | MSG_NOSIGNAL);
 
