@@ -198,12 +198,13 @@ int watch_start(const char *name, const statd_tensor *tensor, unsigned flags, co
 {
 	bool ordered = moment;
 	struct watch **link = watch_find(name, ordered);
-	bool rearmed = ordered && *link;
+	bool rearmed = ordered && *link, reported = rearmed && (*link)->judge.nonfinite;
 	int r = *link ? 0 : watch_append(link);
 
 	if (r < 0)
 		return r;
 	watch_describe(*link, name, tensor, flags, ordered);
+	(*link)->judge.nonfinite = reported; /* an output that is NaN at every step is one event */
 	r = hashes_reserve(*link, tensor->size);
 	if (r == 0)
 		r = watch_record_open(*link, rearmed);

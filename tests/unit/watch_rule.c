@@ -139,6 +139,7 @@ START_TEST(the_environment_sets_a_rule_until_an_order_replaces_it)
 	ck_assert_int_eq(stomp(0), 0);
 	ck_assert_int_eq(op_run("aten::relu", BYTES_OF(outputs[1]), NULL), 1);
 	ck_assert_int_eq(stomp(1), 0);
+	ck_assert_int_eq(produce("aten::mm"), 0);
 	ORDER("watch.clear", "");
 	ck_assert(!statd_watching());
 }
