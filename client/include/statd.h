@@ -103,6 +103,13 @@ statd_span statd_span_get(const char *name);
 void statd_span_begin(statd_span span, uint64_t item); /* item: what is being worked on, such as a request's id */
 void statd_span_end(statd_span span);
 
+/* While the process is profiled, spans and steps are recorded with their times, and so are these two: a span that ends
+ * now, and an instant. `began` comes from statd_now(), whose unit is the library's own. */
+void statd_span_record(statd_span span, uint64_t item, uint64_t began);
+void statd_span_event(statd_span span, uint64_t item);
+uint64_t statd_now(void);
+bool statd_profiling(void);
+
 /* Notes how far the program has come, such as its training step. */
 void statd_step(uint64_t step);
 

@@ -7,6 +7,7 @@
 #include <sys/prctl.h>
 #include <sys/stat.h>
 
+#include "client/lib/orders.h"
 #include "client/lib/process.h"
 #include "client/lib/thread.h"
 
@@ -66,7 +67,9 @@ static void *keeper_run(void *unused)
 
 		process_unlock();
 		reconnect = !connected;
-		if (!connected) {
+		if (!orders_obey()) {
+			poll(NULL, 0, BACKOFF_MIN_MS);
+		} else if (!connected) {
 			poll(NULL, 0, backoff);
 			backoff = (int)least(2 * (uint64_t)backoff, BACKOFF_MAX_MS);
 		} else if (poll(&socket, 1, BACKOFF_MAX_MS) == 0) {

@@ -66,6 +66,7 @@ bool link_check(struct segment *segment)
 		if (!descriptor_check(&segment->socket))
 			return false;
 		size = recv(segment->socket.fd, ignored, sizeof(ignored), MSG_DONTWAIT);
+		segment->welcomed |= size > 0;
 	}
 	if (size > 0 || (size < 0 && errno == EAGAIN))
 		return true;

@@ -6,6 +6,8 @@
 #include "client/lib/keeper.h"
 #include "client/lib/link.h"
 #include "client/lib/memory.h"
+#include "client/lib/orders.h"
+#include "client/lib/profile.h"
 #include "client/lib/records.h"
 #include "client/lib/settings.h"
 #include "client/lib/thread.h"
@@ -47,6 +49,7 @@ static void at_thread_end(void *unused)
 	(void)unused;
 	if (process_lock() < 0)
 		return;
+	profile_farewell(true);
 	thread_leave(process->segment);
 	process_unlock();
 }
@@ -59,6 +62,7 @@ static void at_exit(int status, void *unused)
 	process->exiting = true;
 	ending = (struct ending){ .status = status };
 	if (process->segment) {
+		profile_farewell(false);
 		ending_measure(&ending);
 		if (!ending.has_children)
 			records_revoke_bequests(process->segment);
@@ -155,9 +159,11 @@ static int attach(void)
 	/* Where no file is to be had, the program can still read its figures back, and we try again later. */
 	int r = segment_new(settings.app, &segment) == 0 ? 0 : segment_new_private(settings.app, &segment);
 
-	if (r == 0)
-		segment_install(segment);
-	return r;
+	if (r < 0)
+		return r;
+	segment_install(segment);
+	profile_switch(settings.profile ? PROFILING_ON : PROFILING_PROVISIONAL);
+	return 0;
 }
 
 /* A segment without its file can neither grow nor be sent, so the process carries on in a new one. */
@@ -170,6 +176,7 @@ static int replace_segment(void)
 		return r;
 	segment_install(segment);
 	threads_evict(old);
+	profile_switch(process->profiling);
 	records_take_over(segment);
 	return 0;
 }
@@ -193,8 +200,13 @@ bool process_tend(bool reconnect)
 	/* The daemon takes the last to arrive for the newest. */
 	while (segment->older)
 		segment = segment->older;
-	for (; segment; segment = segment->newer)
+	for (; segment; segment = segment->newer) {
 		connected &= link_check(segment) || (reconnect && connect_segment(segment));
+		orders_heed(segment);
+	}
+	/* An order to record is written before the welcome. */
+	if (process->profiling == PROFILING_PROVISIONAL && (process->segment->welcomed || (reconnect && !connected)))
+		profile_switch(PROFILING_OFF);
 	return connected;
 }
 
@@ -266,8 +278,8 @@ static int do_nothing(struct segment *segment, void *context)
 
 void process_visit_slowly(void)
 {
-	if (visit_is_due())
-		process_run(do_nothing, NULL);
+	if (visit_is_due() && process_run(do_nothing, NULL) == 0 && !process_is_kept())
+		orders_obey();
 }
 
 static int name_app(const char *app)
@@ -292,10 +304,4 @@ int statd_init(const char *app)
 		process_unlock();
 	}
 	return r < 0 ? r : process_run(do_nothing, NULL);
-}
-
-void statd_step(uint64_t step)
-{
-	if (__atomic_load_n(&process->segment, __ATOMIC_RELAXED) || process_run(do_nothing, NULL) == 0)
-		segment_step(__atomic_load_n(&process->segment, __ATOMIC_ACQUIRE), least(step, COUNT_MAX));
 }

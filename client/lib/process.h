@@ -5,6 +5,12 @@
 
 #include "client/lib/writer.h"
 
+enum profiling {
+	PROFILING_OFF,
+	PROFILING_PROVISIONAL, /* from start-up until the daemon has said whether it wants the spans */
+	PROFILING_ON,
+};
+
 /* It lies in a page that any kind of fork zeroes, so a child starts with a free lock and no segment. */
 struct process {
 	pthread_mutex_t lock;
@@ -14,6 +20,8 @@ struct process {
 	bool kept;               /* the keeper thread runs */
 	bool keeper_starting;
 	bool exiting;
+	bool obeying; /* a thread is carrying out an order for the watches */
+	enum profiling profiling;
 	uint64_t next_visit; /* without a keeper: when a caller should next look at the connection */
 };
 
@@ -27,7 +35,8 @@ void process_unlock(void);
  * twice. Returns its result, and leaves errno alone. */
 int process_run(int (*work)(struct segment *segment, void *context), void *context);
 
-/* Checks each connection, and with `reconnect` also mends it. Returns whether all are up. Needs the lock. */
+/* Checks each connection, and with `reconnect` also mends it, and heeds the daemon's orders. Returns whether all are
+ * up. Needs the lock. */
 bool process_tend(bool reconnect);
 
 void process_visit_slowly(void);
@@ -35,6 +44,11 @@ void process_visit_slowly(void);
 static inline bool process_is_kept(void)
 {
 	return __atomic_load_n(&process->kept, __ATOMIC_RELAXED);
+}
+
+static inline bool process_records(void)
+{
+	return __atomic_load_n(&process->profiling, __ATOMIC_RELAXED) != PROFILING_OFF;
 }
 
 /* Gets and beats do the keeper's work where there is no keeper. */

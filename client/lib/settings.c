@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "proto/base.h"
 #include "proto/text.h"
 
 static const char *variable(const char *name)
@@ -11,6 +12,16 @@ static const char *variable(const char *name)
 	const char *value = secure_getenv(name);
 
 	return value && *value ? value : NULL;
+}
+
+static bool means_no(const char *value)
+{
+	static const char *const words[] = { "0", "no", "off", "false" };
+
+	for (size_t i = 0; i < LENGTH(words); i++)
+		if (strcasecmp(value, words[i]) == 0)
+			return true;
+	return false;
 }
 
 /* The program may change its directory before we connect again. */
@@ -27,13 +38,16 @@ static void address_anchor(struct sockaddr_un *address)
 void settings_load(struct settings *settings)
 {
 	const char *app = settings->app_given ? NULL : variable("STATD_APP"), *thread = variable("STATD_THREAD");
+	const char *profile = variable("STATD_PROFILE");
 
 	if (!app && !settings->app[0])
 		app = *program_invocation_short_name ? program_invocation_short_name : "unnamed";
 	if (app)
 		text_copy(settings->app, sizeof(settings->app), app, SIZE_MAX);
 	if (thread)
-		settings->no_thread = strcmp(thread, "0") == 0;
+		settings->no_thread = means_no(thread);
+	if (profile)
+		settings->profile = !means_no(profile);
 	if (settings->addresses.count && !variable("STATD_SOCKET"))
 		return;
 	if (addresses_find(NULL, &settings->addresses) == 0)

@@ -8,6 +8,7 @@ struct settings {
 	char app[NAME_BYTES_MAX + 1];
 	bool app_given; /* by statd_init() */
 	bool no_thread;
+	bool profile;
 	struct addresses addresses;
 };
 

@@ -1,10 +1,10 @@
-/* What the inlined code leaves to us: a thread's first span, a new name, deep nesting, and ends out of order. */
+/* What the inlined code leaves to us: recording, a thread's first span, a new name, deep nesting, and ends out of
+ * order. */
 #include <errno.h>
 
 #include "client/lib/handle.h"
-#include "client/lib/process.h"
+#include "client/lib/profile.h"
 #include "client/lib/records.h"
-#include "client/lib/thread.h"
 
 statd_span statd_span_get(const char *name)
 {
@@ -13,52 +13,165 @@ statd_span statd_span_get(const char *name)
 
 static int admit_locked(struct segment *segment, void *context)
 {
-	const statd_span *span = context;
+	const uint32_t *number = context;
 	int r = thread_join(segment);
 
 	if (r < 0)
 		return r;
 	r = records_span_names(segment);
-	__atomic_store_n(&statd_thread_slots->spans, segment->spans, __ATOMIC_RELAXED);
-	if (span->id <= segment->spans)
+	if (process_records())
+		profile_admit(segment);
+	else
+		__atomic_store_n(&statd_thread_slots->spans, segment->spans, __ATOMIC_RELAXED);
+	if (*number <= segment->spans)
 		return 0;
 	return r < 0 ? r : -EINVAL;
 }
 
 /* Whether this thread has a stack, in a segment that names the span. */
-static bool admit(statd_span span)
+static bool admit(uint32_t number)
 {
-	return span.id && (span.id <= __atomic_load_n(&statd_thread_slots->spans, __ATOMIC_RELAXED) ||
-	                   process_run(admit_locked, &span) == 0);
+	return number - 1 < __atomic_load_n(&statd_thread_slots->spans, __ATOMIC_RELAXED) || profile_thread(number) ||
+	       process_run(admit_locked, &number) == 0;
+}
+
+static inline void push(struct thread *thread, bool recorded, uint32_t number, uint64_t item)
+{
+	struct thread_record *stack = thread->record;
+	struct span_ring_record *record = thread->recorder.record;
+	uint32_t depth = stack->depth;
+
+	if (__builtin_expect(depth < SPAN_DEPTH_MAX, true)) {
+		stack->open[depth] = number;
+		if (record) {
+			record->open[depth].item = item;
+			count_store(&record->open[depth].began, recorded ? profile_time(thread->recorder.cycles) : 0);
+		}
+	}
+	__atomic_store_n(&stack->depth, depth + (depth < UINT32_MAX), __ATOMIC_RELEASE);
+}
+
+__attribute__((noinline)) static void begin_unadmitted(uint32_t number, uint64_t item)
+{
+	if (admit(number))
+		push(this_thread, profile_thread(number), number, item);
 }
 
 void statd_span_begin_slowly(statd_span span, uint64_t item)
 {
-	(void)item;
-	if (!admit(span))
+	struct thread *thread = profile_thread(span.id);
+
+	if (!span.id)
 		return;
+	if (thread)
+		push(thread, true, span.id, item);
+	else
+		begin_unadmitted(span.id, item);
+}
 
-	struct statd_stack *stack = statd_thread_slots->stack;
+/* The slot comes first, so that a death between the two loses nothing. */
+static inline void pop_recorded(struct thread *thread, uint32_t top)
+{
+	const struct span_ring_record *record = thread->recorder.record;
+	uint64_t ended = profile_time(thread->recorder.cycles);
+	bool due = profile_write(thread, span_what(SPAN_COMPLETE, top, thread->record->open[top]),
+	                         record ? count_load(&record->open[top].began) : 0, ended,
+	                         record ? record->open[top].item : 0);
 
-	if (stack->depth < STATD_STACK_DEPTH)
-		stack->open[stack->depth] = span.id;
-	__atomic_store_n(&stack->depth, stack->depth + (stack->depth < UINT32_MAX), __ATOMIC_RELEASE);
+	__atomic_store_n(&thread->record->depth, top, __ATOMIC_RELEASE);
+	if (__builtin_expect(due, false))
+		profile_checkpoint();
+}
+
+static void pop(void)
+{
+	struct thread *recorded = profile_thread(0);
+	uint32_t top = this_thread->record->depth - 1;
+
+	if (recorded && top < SPAN_DEPTH_MAX) {
+		pop_recorded(recorded, top);
+		return;
+	}
+	if (recorded)
+		profile_lose(recorded);
+	__atomic_store_n(&this_thread->record->depth, top, __ATOMIC_RELAXED);
 }
 
 /* An end also closes the spans inside it, so that one missed end does not spoil all that follows. */
-void statd_span_end_slowly(statd_span span)
+__attribute__((noinline)) static void end_with_care(uint32_t number)
 {
-	if (!admit(span))
+	if (!number || !admit(number))
 		return;
 
-	struct statd_stack *stack = statd_thread_slots->stack;
-	uint32_t *unbalanced = &this_thread->record->unbalanced, level = stack->depth;
+	struct thread_record *stack = this_thread->record;
+	uint32_t level = stack->depth;
 
 	/* Past the limit there is no name to compare. */
-	while (level && level <= STATD_STACK_DEPTH && stack->open[level - 1] != span.id)
+	while (level && level <= SPAN_DEPTH_MAX && stack->open[level - 1] != number)
 		level--;
-	if ((!level || level != stack->depth) && *unbalanced < UINT32_MAX)
-		__atomic_store_n(unbalanced, *unbalanced + 1, __ATOMIC_RELAXED);
-	if (level)
-		__atomic_store_n(&stack->depth, level - 1, __ATOMIC_RELAXED);
+	if ((!level || level != stack->depth) && stack->unbalanced < UINT32_MAX)
+		__atomic_store_n(&stack->unbalanced, stack->unbalanced + 1, __ATOMIC_RELAXED);
+	while (level && this_thread->record->depth >= level)
+		pop();
+}
+
+void statd_span_end_slowly(statd_span span)
+{
+	struct thread *thread = profile_thread(span.id);
+	uint32_t top = thread ? thread->record->depth - 1 : SPAN_DEPTH_MAX;
+
+	if (top < SPAN_DEPTH_MAX && thread->record->open[top] == span.id)
+		pop_recorded(thread, top);
+	else
+		end_with_care(span.id);
+}
+
+/* Records what is not on the stack. `began` is NULL for an instant. */
+static void mark(enum span_kind kind, uint32_t number, uint64_t item, const uint64_t *began)
+{
+	if (__atomic_load_n(&process->segment, __ATOMIC_RELAXED) && !process_records())
+		return;
+
+	struct thread *thread = admit(number) ? profile_thread(number) : NULL;
+
+	if (!thread)
+		return;
+
+	uint64_t now = profile_time(thread->recorder.cycles);
+	uint32_t depth = (uint32_t)least(thread->record->depth, SPAN_DEPTH_MAX);
+
+	if (profile_write(thread, span_what(kind, depth, number), began ? least(*began, now) : now, now, item))
+		profile_checkpoint();
+}
+
+void statd_span_record(statd_span span, uint64_t item, uint64_t began)
+{
+	if (span.id)
+		mark(SPAN_COMPLETE, span.id, item, &began);
+}
+
+void statd_span_event(statd_span span, uint64_t item)
+{
+	if (span.id)
+		mark(SPAN_EVENT, span.id, item, NULL);
+}
+
+void statd_step(uint64_t step)
+{
+	step = least(step, COUNT_MAX);
+	if (!__atomic_load_n(&process->segment, __ATOMIC_RELAXED) && statd_init(NULL) < 0)
+		return;
+	segment_step(__atomic_load_n(&process->segment, __ATOMIC_ACQUIRE), step);
+	mark(SPAN_STEP, 0, step, NULL);
+}
+
+uint64_t statd_now(void)
+{
+	return profile_time(profile_uses_cycles());
+}
+
+bool statd_profiling(void)
+{
+	process_visit();
+	return __atomic_load_n(&process->profiling, __ATOMIC_RELAXED) == PROFILING_ON;
 }

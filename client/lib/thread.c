@@ -88,6 +88,8 @@ void thread_leave(const struct segment *segment)
 	__atomic_store_n(&thread->record->tid, 0, __ATOMIC_RELEASE);
 	thread->record->depth = 0;
 	thread->record->unbalanced = 0;
+	thread_unadmit(thread);
+	thread_forget_times(thread);
 	thread->next_spare = thread->segment->spare_threads;
 	thread->segment->spare_threads = thread;
 }
@@ -106,11 +108,24 @@ void **thread_slot(uint32_t id)
 	return &this_thread->slots->slots[id];
 }
 
+void thread_unadmit(struct thread *thread)
+{
+	__atomic_store_n(&thread->slots->spans, 0, __ATOMIC_RELAXED);
+	__atomic_store_n(&thread->recorder.bound, 0, __ATOMIC_RELAXED);
+	thread->recorder.named = false;
+}
+
+void thread_forget_times(struct thread *thread)
+{
+	for (size_t i = 0; thread->recorder.record && i < SPAN_DEPTH_MAX; i++)
+		count_store(&thread->recorder.record->open[i].began, 0);
+}
+
 void threads_evict(struct segment *segment)
 {
 	for (struct thread *thread = segment->threads; thread; thread = thread->next) {
 		__atomic_store_n(&thread->slots->count, 0, __ATOMIC_RELAXED);
-		__atomic_store_n(&thread->slots->spans, 0, __ATOMIC_RELAXED);
+		thread_unadmit(thread);
 	}
 }
 

@@ -3,11 +3,25 @@
 
 #include "client/lib/writer.h"
 
+#define RING_SIZES 5
+
+/* What a thread needs to record its spans. */
+struct recorder {
+	uint32_t bound; /* spans with lower numbers are recorded without the lock */
+	bool cycles;
+	bool named;                      /* this recording has the thread's name */
+	struct span_ring_record *record; /* NULL if it has no ring */
+	uint64_t checkpoint, checked_at; /* the number of the slot that ends this quarter, and when the last did */
+	unsigned ring_count;
+	struct ring *rings[RING_SIZES]; /* all that it has had */
+};
+
 struct thread {
 	struct segment *segment;
 	struct statd_slots *slots;
 	struct thread_record *record;
 	uint32_t record_offset;
+	struct recorder recorder;
 	struct thread *next, *next_spare;
 	struct statd_stack at_fork; /* the parent's record is no use to the child: it goes on changing */
 };
@@ -24,6 +38,11 @@ void thread_prepare_fork(const struct segment *segment);
 
 /* The place of a handle in this thread's table, or NULL if there is no memory. The thread has joined. */
 void **thread_slot(uint32_t id);
+
+/* Sends the thread's next span through the slow path. */
+void thread_unadmit(struct thread *thread);
+/* Marks its open spans as begun before the recording. */
+void thread_forget_times(struct thread *thread);
 
 /* Sends every thread of the segment through the slow path, to join its successor. */
 void threads_evict(struct segment *segment);

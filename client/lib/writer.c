@@ -108,6 +108,38 @@ static int file_write(int fd, const void *bytes, size_t size, size_t offset)
 	return pwrite(fd, bytes, size, (off_t)offset) == (ssize_t)size ? 0 : -ENOMEM;
 }
 
+/* How much of a record has pages behind it. Touching the rest would make that real too. */
+static size_t record_filled(const struct record *record)
+{
+	const struct span_ring_record *spans = (const void *)record;
+
+	if (record->type == RECORD_PADDING)
+		return sizeof(*record);
+	if (record->type == RECORD_SPAN_RING)
+		return sizeof(*spans) + least(ring_written(&spans->ring), spans->ring.slots) * spans->ring.slot_size;
+	return record->size;
+}
+
+static int extent_copy(const struct segment *segment, unsigned extent, int fd)
+{
+	const char *bytes = segment->map.extents[extent];
+	size_t start = segment_extent_start(extent), from = 0;
+	size_t size = least(segment_extent_end(extent), segment_header(&segment->map)->used) - start;
+	int r = 0;
+
+	for (size_t at = extent ? 0 : SEGMENT_HEADER_SIZE; r == 0 && at < size;) {
+		const struct record *record = (const void *)(bytes + at);
+		size_t filled_end = at + record_filled(record);
+
+		at += record->size;
+		if (filled_end < at) {
+			r = file_write(fd, bytes + from, filled_end - from, start + from);
+			from = at;
+		}
+	}
+	return r < 0 ? r : file_write(fd, bytes + from, size - from, start + from);
+}
+
 int segment_copy(const struct segment *segment, struct descriptor *ret_file)
 {
 	const struct segment_header *header = segment_header(&segment->map);
@@ -115,11 +147,8 @@ int segment_copy(const struct segment *segment, struct descriptor *ret_file)
 	struct descriptor file = { 0 };
 	int r = file_new(segment->map.size, &file);
 
-	for (unsigned i = 0; r == 0 && segment_extent_start(i) < header->used; i++) {
-		size_t start = segment_extent_start(i), end = least(segment_extent_end(i), header->used);
-
-		r = file_write(file.fd, segment->map.extents[i], end - start, start);
-	}
+	for (unsigned i = 0; r == 0 && segment_extent_start(i) < header->used; i++)
+		r = extent_copy(segment, i, file.fd);
 	if (r == 0)
 		r = file_write(file.fd, &flags, sizeof(flags), offsetof(struct segment_header, flags));
 	if (r == 0)
@@ -129,18 +158,37 @@ int segment_copy(const struct segment *segment, struct descriptor *ret_file)
 	return r;
 }
 
-/* Zeroing makes the pages real, so the daemon never meets a hole below `used`. */
+/* Zeroing makes the pages real, so the daemon meets no hole in what it reads through its mapping. */
 static struct record *record_start(struct segment *segment, enum record_type type, size_t size)
 {
 	struct record *record = segment_at(&segment->map, segment_header(&segment->map)->used, size);
 
-	memset(record, 0, size);
+	if (type != RECORD_PADDING)
+		memset(record, 0, type == RECORD_SPAN_RING ? sizeof(struct span_ring_record) : size);
 	*record = (struct record){ type, (uint32_t)size };
 	return record;
 }
 
+/* After mlockall(), a new mapping is made real at once, unless it is inaccessible. */
+static int map_extend_sparsely(struct segment_map *map, int fd)
+{
+	size_t size = map->size;
+	char **extent = &map->extents[segment_extent(size)];
+	int r = segment_map_extend(map, fd, PROT_NONE);
+
+	if (r < 0)
+		return r;
+	munlock(*extent, size);
+	if (mprotect(*extent, size, PROT_READ | PROT_WRITE) == 0)
+		return 0;
+	munmap(*extent, size);
+	*extent = NULL;
+	map->size = size;
+	return -ENOMEM;
+}
+
 /* Adds an extent, and pads out the one before. */
-static int segment_grow(struct segment *segment)
+static int segment_grow(struct segment *segment, bool sparse)
 {
 	size_t size = segment->map.size, left = size - segment_header(&segment->map)->used;
 
@@ -152,7 +200,8 @@ static int segment_grow(struct segment *segment)
 	int r = file_resize(segment->file.fd, 2 * size);
 
 	if (r == 0)
-		r = segment_map_extend(&segment->map, segment->file.fd, PROT_READ | PROT_WRITE);
+		r = sparse ? map_extend_sparsely(&segment->map, segment->file.fd)
+		           : segment_map_extend(&segment->map, segment->file.fd, PROT_READ | PROT_WRITE);
 	if (r == 0 && left)
 		segment_publish(segment, record_start(segment, RECORD_PADDING, left));
 	return r;
@@ -162,7 +211,7 @@ void *segment_append(struct segment *segment, enum record_type type, size_t size
 {
 	size = (size + SEGMENT_ALIGN - 1) / SEGMENT_ALIGN * SEGMENT_ALIGN;
 	while (size > segment->map.size - segment_header(&segment->map)->used) {
-		int r = segment_grow(segment);
+		int r = segment_grow(segment, type == RECORD_SPAN_RING);
 
 		if (r < 0) {
 			errno = -r;

@@ -6,12 +6,21 @@
 #include "client/lib/descriptor.h"
 #include "proto/segment.h"
 
+/* struct segment_orders without its rule. */
+struct orders {
+	uint64_t sequence, checks, rules;
+	uint32_t profile;
+};
+
 struct segment {
 	struct segment_map map;
 	struct descriptor file, socket;
 	struct statd_slots *records; /* by handle: a series_record or a heartbeat_record */
 	uint32_t spans;              /* span names up to this number are published */
 	struct ring *findings;
+	size_t ring_count, ring_bytes; /* of span rings */
+	bool welcomed;                 /* a daemon has answered its hello */
+	struct orders done;
 	struct thread *threads, *spare_threads;
 	struct segment *older, *newer; /* a segment is replaced after the host has closed its file */
 };
