@@ -201,10 +201,27 @@ def odd_parameters():
     model[0].unused = nn.Parameter(torch.tensor([float("nan")], device=DEVICE))
     model[0].huge = nn.Parameter(torch.full((64,), 60000, dtype=torch.half, device=DEVICE))
     model[0].complex = nn.Parameter(torch.ones(2, dtype=torch.cfloat, device=DEVICE))
+    model[0].lazy = nn.LazyLinear(1)
     table = nn.Embedding(3, 4, sparse=True).to(DEVICE)
     optimizer = torch.optim.SGD([*model.parameters(), *table.parameters()], lr=0.01)
     row = torch.tensor([1], device=DEVICE)
     train(lambda y, bad: (y * table(row)).mean() + model[0].mask.softmax(0)[0], model, optimizer)
+
+
+def compiled():
+    if not hasattr(torch, "compile"):
+        return
+    model = network()
+    optimizer = torch.optim.Adam(model.parameters())
+
+    @torch.compile(backend="eager")
+    def step(batch):
+        model(batch).sum().backward()
+        optimizer.step()
+
+    train(lambda y, bad: y.mean(), torch.compile(model, backend="eager", fullgraph=True))
+    for _ in range(2):
+        step(torch.ones(1, 4, device=DEVICE))
 
 
 @contextlib.contextmanager

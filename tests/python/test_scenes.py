@@ -6,7 +6,7 @@ import pytest
 from conftest import PYTHON
 
 SCENES = Path(__file__).with_name("scenes.py")
-HEALTHY = ["transformer", "benign", "scaler", "odd_parameters"]
+HEALTHY = ["transformer", "benign", "scaler", "odd_parameters", "compiled"]
 # The op, the comment on its line, the finding's name, and more that it says.
 FAULTS = {
     "forward": ("aten.log", "forward", "loss", "made NaN from finite inputs"),
@@ -31,7 +31,8 @@ def stage(host, *arguments):
 
     def findings_of(scene):
         assert isinstance(results[scene], list), results[scene]
-        return results[scene]
+        # Scenes share a process, which loads ever more of PyTorch.
+        return [finding for finding in results[scene] if finding["kind"] != "growth"]
     return findings_of
 
 

@@ -84,13 +84,13 @@ def _device_reader(tensor: Any, size: int) -> Callable[[int, memoryview], None]:
 
 
 def has_memory(tensor: Any) -> bool:
-    """False for sparse, nested and meta tensors, and for subclasses that only wrap others."""
+    """False for sparse, nested, meta and lazy tensors, and for subclasses that only wrap others."""
     torch = sys.modules["torch"]
     if tensor.layout != torch.strided or tensor.is_nested or tensor.is_meta:
         return False
     try:
         return bool(tensor.data_ptr()) or not tensor.numel()
-    except RuntimeError:
+    except (RuntimeError, ValueError):
         return False
 
 

@@ -1,5 +1,6 @@
 """Prints what one thing costs in Python, in nanoseconds. The package is the one beside this program's folder."""
 import contextlib
+import os
 import statistics
 import sys
 import time
@@ -58,7 +59,7 @@ def step_in(context):
 def ops():
     import statd.torch
     cost = step_in(statd.torch.monitor(ops=True))
-    assert statd.dump()["processes"][0]["step"] == 15
+    assert statd.dump(pid=os.getpid())["processes"][0]["step"] == 15
     return cost
 
 
@@ -101,7 +102,7 @@ def overhead():
         step()
         spent = 0
         total = sum(step() for _ in range(10))
-    assert statd.dump()["processes"][0]["step"] == 11
+    assert statd.dump(pid=os.getpid())["processes"][0]["step"] == 11
     return spent / (total - spent) * STEP_NS
 
 

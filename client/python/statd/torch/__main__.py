@@ -48,6 +48,8 @@ def become(command: list[str]) -> ModuleType:
     script = ModuleType("__main__")
     script.__file__ = os.path.join(os.getcwd(), command[0])
     vars(script).update(__builtins__=builtins, __cached__=None, __loader__=SourceFileLoader("__main__", command[0]))
+    if "__annotations__" in globals():
+        script.__annotations__ = {}
     sys.modules["__main__"] = script
     sys.argv = command
     if not sys.flags.safe_path:

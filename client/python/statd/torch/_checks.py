@@ -98,6 +98,7 @@ class Checks:
     def after_step(self, step: int, optimizer: Any) -> None:
         with self._lock:
             closed = self._open.pop(threading.get_ident(), None) or Round(step)
+            closed.step = step  # each optimizer counts its own
             trained = self._trained.setdefault(optimizer, Trained({}))
             if time.monotonic_ns() >= trained.due_ns:
                 self._look(closed, optimizer)
@@ -161,7 +162,7 @@ class Checks:
         if origin and losses:
             origin = origin._replace(entered_backward=None)
         if self._origins:
-            advice = str(origin or "No op that PyTorch dispatched wrote it.")
+            advice = origin.describe(done.step) if origin else "No op that PyTorch dispatched wrote it."
         else:
             advice = "Run statd.torch with --ops to find the op where it began."
         message = f"In step {done.step}, {' and '.join(facts)}. {advice}".encode(errors="replace").decode()

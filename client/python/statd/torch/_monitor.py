@@ -30,6 +30,16 @@ Hook = Callable[..., Any]
 
 _active: "Monitor | None" = None
 _compiling: Callable[[], bool] = getattr(getattr(torch, "compiler", None), "is_compiling", bool)
+_set_compiler: Callable[[object], object] = (
+    torch._C._dynamo.eval_frame.set_eval_frame if hasattr(torch, "compiler") else lambda _: None)
+
+
+def _with_compiler(compiler: object, function: Hook, /, *args: Any, **kwargs: Any) -> Any:
+    _set_compiler(compiler)
+    try:
+        return function(*args, **kwargs)
+    finally:
+        _set_compiler(None)
 
 
 class Place(threading.local):
@@ -93,7 +103,13 @@ class Monitor:
         def wrapper(*args: Any, **kwargs: Any) -> Any:
             if _compiling() or _active is None:
                 return original(*args, **kwargs)
-            return hook(_active, original, *args, **kwargs)
+            # After a graph break torch.compile takes up each frame that is called. It gets the original's, not ours.
+            compiler = _set_compiler(None)
+            try:
+                call = functools.partial(_with_compiler, compiler, original) if compiler is not None else original
+                return hook(_active, call, *args, **kwargs)
+            finally:
+                _set_compiler(compiler)
 
         def restore() -> None:
             if vars(owner).get(name) is wrapper:

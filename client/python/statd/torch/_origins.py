@@ -38,10 +38,10 @@ class Event(NamedTuple):
         op, site = call.node or (call.kernel, current_site())
         return cls(op, call.kernel, site, call.step)
 
-    def __str__(self) -> str:
-        text = self.op if self.op == self.kernel else f"{self.op} (its {self.kernel}), the backward of the op"
-        if not self.site:
-            return text.removesuffix(", the backward of the op")
+    def describe(self, known: Site | None = None) -> str:
+        text = self.op if self.op == self.kernel else f"{self.op} ({self.kernel})"
+        if not self.site or self.site == known:
+            return text
         path, line = self.site
         source = linecache.getline(path, line).strip()[:120]
         return f"{text} at {os.path.basename(path)}:{line}" + (f" `{source}`" if source else "")
@@ -61,12 +61,14 @@ class Origin(NamedTuple):
         entered = self.entered_backward
         return entered.op if entered and entered.site and entered.site == self.event.site else self.event.op
 
-    def __str__(self) -> str:
-        text = f"It began in step {self.event.step}, when {self.event} {self.how.format(word(self.flaws))}."
+    def describe(self, step: int) -> str:
+        first = self.event
+        text = f"It began in step {first.step}, when" if first.step < step else "It began when"
+        text += f" {first.describe()} {self.how.format(word(self.flaws))}."
         if self.became_nan:
-            text += f" That became NaN in {self.became_nan}."
+            text += f" That became NaN in {self.became_nan.describe(first.site)}."
         if self.entered_backward:
-            text += f" It reached the gradients in {self.entered_backward}."
+            text += f" It reached the gradients in {self.entered_backward.describe(first.site)}."
         return text
 
 
