@@ -7,6 +7,8 @@
 #include "daemon/model/model.h"
 #include "daemon/model/process.h"
 
+#define LOOK_AHEAD 8
+
 bool filter_user(const struct filter *filter, const struct user *user)
 {
 	return reaches(filter->reach, user) && (!filter->one_user || filter->uid == user->uid);
@@ -92,20 +94,46 @@ static void cursor_stop_at(struct cursor *cursor, const struct series *series)
 	memcpy(cursor->app, rank.app, strlen(rank.app) + 1);
 }
 
+void cursor_pass_name(struct cursor *cursor, const char *name, enum kind kind)
+{
+	static const struct labels none;
+
+	cursor->started = true;
+	cursor->key_size = key_build(cursor->key, kind + 1, name, strlen(name), &none).size;
+	cursor->app[0] = '\0';
+	cursor->uid = 0;
+}
+
+/* Series lie in the order they came in, so a walk by name would wait for memory at each. */
+static void fetch_ahead(const struct order *order, struct position *ahead)
+{
+	const struct series *series = order_at(order, *ahead);
+
+	if (!series)
+		return;
+	__builtin_prefetch(series);
+	__builtin_prefetch((const char *)series + 64);
+	order_advance(order, ahead);
+}
+
 /* With `whole_keys`, a slice never ends among series of one key. */
 static int cursor_walk(struct cursor *cursor, struct model *model, const struct filter *filter, size_t most,
                        bool whole_keys, int (*visit)(void *context, struct series *series), void *context)
 {
 	struct key prefix = { filter->match,
 		              filter->literal ? strlen(filter->match) + 1 : strcspn(filter->match, "*?[\\") };
+	struct position at = cursor_position(cursor, model, prefix), ahead = at;
 	const struct series *before = NULL;
 	size_t seen = 0;
 	int r = 0;
 
 	cursor->enough = false;
-	for (struct position at = cursor_position(cursor, model, prefix); r == 0; order_advance(&model->order, &at)) {
+	for (size_t i = 0; i < LOOK_AHEAD; i++)
+		fetch_ahead(&model->order, &ahead);
+	for (; r == 0; order_advance(&model->order, &at)) {
 		struct series *series = order_at(&model->order, at);
 
+		fetch_ahead(&model->order, &ahead);
 		if (!series || (prefix.size && strncmp(series->key, prefix.bytes, prefix.size) != 0)) {
 			cursor->done = true;
 			break;

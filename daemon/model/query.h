@@ -59,6 +59,9 @@ struct cursor {
 	char app[NAME_BYTES_MAX + 1], key[KEY_BYTES_MAX];
 };
 
+/* Puts the cursor behind all series of this name and kind. */
+void cursor_pass_name(struct cursor *cursor, const char *name, enum kind kind);
+
 /* Each goes on over about `most` series and shares, and sets `done` after the last. They return 0, or the first
  * failure. */
 

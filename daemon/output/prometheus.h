@@ -28,6 +28,9 @@ struct scrape {
 	enum kind kind;
 	struct family family;
 	bool admitted;
+	size_t repeats;
+	const char *app; /* of the row before, whose labels start as the next row's if that has the same, */
+	size_t common;   /* for so many bytes */
 };
 
 /* A scrape starts zeroed, but for its manager and its filter. The caller has caught up with the input, and commits

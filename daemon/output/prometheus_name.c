@@ -4,18 +4,25 @@
 #define LABEL_PREFIX "label_"
 #define EMPTY_LABEL_END "_empty=\"true\","
 
-/* Each list has a blank around every word. These four are what `promtool check metrics` objects to. */
-static const char short_units[] = " s ms us ns sec b kb mb gb tb pb m h d ";
-static const char type_words[] = " counter gauge histogram summary ";
-static const char other_units[] =
-	" minutes hours days weeks kelvins fahrenheit rankine inches yards miles bits calories"
-	" pounds ounces ";
-static const char unit_prefixes[] = " pico nano micro milli centi deci deca hecto kilo kibi mega mibi giga gibi tera"
-				    " tebi peta pebi ";
-static const char base_units[] = " amperes bytes celsius grams joules kelvin meters metres seconds volts ";
+/* Each list ends with an empty word. */
+typedef char listed[sizeof("fahrenheit")];
 
-static const char reserved_first_words[] = " statd scrape ";
-static const char reserved_last_words[] = " total seconds bucket count sum ";
+/* What `promtool check metrics` objects to. */
+static const listed short_units[] = {
+	"s", "ms", "us", "ns", "sec", "b", "kb", "mb", "gb", "tb", "pb", "m", "h", "d", ""
+};
+static const listed type_words[] = { "counter", "gauge", "histogram", "summary", "" };
+static const listed other_units[] = { "minutes",    "hours",    "days",   "weeks",  "kelvins",
+	                              "fahrenheit", "rankine",  "inches", "yards",  "miles",
+	                              "bits",       "calories", "pounds", "ounces", "" };
+static const listed unit_prefixes[] = { "pico",  "nano", "micro", "milli", "centi", "deci", "deca",
+	                                "hecto", "kilo", "kibi",  "mega",  "mibi",  "giga", "gibi",
+	                                "tera",  "tebi", "peta",  "pebi",  "" };
+static const listed base_units[] = { "amperes", "bytes",  "celsius", "grams", "joules", "kelvin",
+	                             "meters",  "metres", "seconds", "volts", "" };
+
+static const listed reserved_first_words[] = { "statd", "scrape", "" };
+static const listed reserved_last_words[] = { "total", "seconds", "bucket", "count", "sum", "" };
 
 static bool is_lower(char letter)
 {
@@ -32,10 +39,10 @@ static bool is_digit(char letter)
 	return letter >= '0' && letter <= '9';
 }
 
-static bool is_listed(const char *list, struct key word)
+static bool is_listed(const listed *list, struct key word)
 {
-	for (const char *at = list; word.size && (at = strchr(at + 1, word.bytes[0]));)
-		if (at[-1] == ' ' && strncmp(at, word.bytes, word.size) == 0 && at[word.size] == ' ')
+	for (; word.size < sizeof(listed) && **list; list++)
+		if (**list == *word.bytes && !(*list)[word.size] && memcmp(*list, word.bytes, word.size) == 0)
 			return true;
 	return false;
 }

@@ -3,7 +3,8 @@
 
 #include "daemon/output/prometheus.h"
 
-#define SLICE 256
+#define SLICE 512
+#define REPEATS_WORTH_A_SEEK 16
 
 /* Bounds are one nanosecond below each power of two from 1 us to 275 s. A timer's own buckets end just there, so the
  * counts are exact. */
@@ -36,6 +37,8 @@ static void take_in_hand(struct scrape *scrape, const char *name, enum kind kind
 {
 	memcpy(scrape->name, name, strlen(name) + 1);
 	scrape->kind = kind;
+	scrape->repeats = 0;
+	scrape->app = NULL;
 }
 
 static int note_series(void *context, struct series *series)
@@ -43,12 +46,14 @@ static int note_series(void *context, struct series *series)
 	struct scrape *scrape = context;
 	enum kind kind = series->tally.kind;
 
-	scrape->has_resources |= kind == KIND_RESOURCE;
-	if (kind == KIND_RESOURCE || is_in_hand(scrape, series->key, kind))
+	if (is_in_hand(scrape, series->key, kind)) {
+		scrape->cursor.enough = ++scrape->repeats >= REPEATS_WORTH_A_SEEK;
 		return 0;
+	}
 
-	int r = plan_note(&scrape->plan, series->key, kind, series_app(series)->user);
+	int r = kind == KIND_RESOURCE ? 0 : plan_note(&scrape->plan, series->key, kind, series_app(series)->user);
 
+	scrape->has_resources |= kind == KIND_RESOURCE;
 	if (r == 0)
 		take_in_hand(scrape, series->key, kind);
 	/* The next user who has this name may be able to pay for it. */
@@ -71,6 +76,8 @@ int scrape_plan(struct scrape *scrape)
 
 	if (r == 0)
 		r = cursor_series(&scrape->cursor, model, &scrape->filter, SLICE, note_series, scrape);
+	if (scrape->cursor.enough)
+		cursor_pass_name(&scrape->cursor, scrape->name, scrape->kind);
 	if (r != -ENOBUFS)
 		return r < 0 ? r : !scrape->cursor.done;
 	/* The model has outgrown the plan meanwhile. */
@@ -103,10 +110,17 @@ static void put_histogram(struct page *page, const struct timer_cell *timer)
 
 static void label_row(struct scrape *scrape, const struct row *row, const char *name_label)
 {
-	page_label_owner(&scrape->page, row->app, row->user);
-	if (name_label)
-		put_label(&scrape->page.labels, name_label, row->key.bytes);
-	put_user_labels(&scrape->page.labels, row->key);
+	struct buffer *labels = &scrape->page.labels;
+
+	if (row->app != scrape->app) {
+		page_label_owner(&scrape->page, row->app, row->user);
+		if (name_label)
+			put_label(labels, name_label, row->key.bytes);
+		scrape->app = row->app;
+		scrape->common = labels->size;
+	}
+	labels->size = scrape->common;
+	put_user_labels(labels, row->key);
 	scrape->cursor.enough = scrape->page.text.size >= SCRAPE_PIECE;
 }
 
@@ -150,6 +164,8 @@ static void put_row_if_admitted(void *context, const struct row *row)
 
 static int put_rows(struct scrape *scrape, const struct filter *filter, row_visitor *visit)
 {
+	scrape->app = NULL; /* it may be gone since the last slice */
+
 	int r = cursor_rows(&scrape->cursor, &scrape->manager->model, filter, BY_APP, SLICE, visit, scrape);
 
 	return r < 0 ? r : !scrape->cursor.done;
@@ -201,6 +217,8 @@ static void put_resource(void *context, const struct row *row)
 		row->live.bytes,
 	};
 
+	if (!is_in_hand(scrape, row->key.bytes, row->kind))
+		take_in_hand(scrape, row->key.bytes, row->kind);
 	label_row(scrape, row, "resource");
 	sample_integer(&scrape->page, figures[scrape->table_row]);
 }
