@@ -1,6 +1,7 @@
 #include "daemon/manager.h"
 
 #include <errno.h>
+#include <malloc.h>
 #include <pwd.h>
 #include <stdio.h>
 #include <sys/random.h>
@@ -65,7 +66,8 @@ int manager_commit(struct manager *manager)
 	return 0;
 }
 
-void manager_pace(struct manager *manager)
+/* Keeps any one commit short. */
+static void manager_pace(struct manager *manager)
 {
 	if (model_dirty_parts(&manager->model) >= DIRTY_MOST && !(manager->failing && !past(manager->retry_at)))
 		manager_commit(manager);
@@ -111,6 +113,18 @@ static enum progress rewrite_run(struct task *task, uint64_t deadline)
 
 EVENT_HANDLER(on_flush, manager_commit)
 
+/* malloc() gives back only the top of its heap by itself. */
+static void return_memory(struct manager *manager)
+{
+	uint64_t held = manager->model.quota.host_used[LIMIT_MEMORY];
+
+	manager->held_most = greatest(manager->held_most, held);
+	if (held + MIB < manager->held_most / 2) {
+		malloc_trim(0);
+		manager->held_most = held;
+	}
+}
+
 void manager_turn(struct manager *manager)
 {
 	scheduler_turn(&manager->scheduler, manager->base);
@@ -120,6 +134,7 @@ void manager_turn(struct manager *manager)
 			manager_commit(manager);
 	}
 	manager_pace(manager);
+	return_memory(manager);
 	if (manager_dirty(manager))
 		timer_ensure(manager->flush, FLUSH_DELAY);
 }

@@ -21,6 +21,8 @@ struct manager {
 	uint64_t retry_at, failure_logged;
 	struct event *flush;
 
+	uint64_t held_most; /* bytes, since memory last went back to the kernel */
+
 	struct task rewrite;
 	struct cursor *rewrite_cursor; /* while the log is being rewritten */
 };
@@ -34,8 +36,6 @@ void manager_turn(struct manager *manager);
 
 /* Stores all that is dirty. Whatever shows a client a figure calls this first, so that no crash takes one back. */
 int manager_commit(struct manager *manager);
-/* For long jobs: commits when so much is dirty that more would make the commit hold the loop. */
-void manager_pace(struct manager *manager);
 
 /* Applies a change. If it is to be acknowledged it is stored too, or else taken back with -EIO. */
 int manager_apply(struct manager *manager, struct change *change, bool acknowledged);

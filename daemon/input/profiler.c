@@ -86,21 +86,25 @@ static void order_recording(struct tracker *tracker)
 	tracker_order(tracker, amend_profile, &order);
 }
 
-static int begin_recording(struct tracker *tracker, bool flight)
+static int begin_recording(struct tracker *tracker, bool flight, uint64_t ago)
 {
-	int r = recording_new(tracker->process, flight, trace_now(&profiler_of(tracker)->clock), &tracker->recording);
+	uint64_t began = count_subtract(trace_now(&profiler_of(tracker)->clock), ago);
+	int r = recording_new(tracker->process, flight, began, &tracker->recording);
 
 	if (r < 0)
 		return r;
+	for (struct source *source = tracker->process->sources; source; source = source->next)
+		if (source->segment)
+			segment_forget_names(source->segment);
 	for (enum level_kind kind = 0; kind < LEVELS; kind++)
 		if (tracker->process->memory.levels[kind].state == LEVEL_OK)
 			profile_note_memory(tracker, kind);
 	return 0;
 }
 
-static int record_on(struct tracker *tracker, bool flight)
+static int record_on(struct tracker *tracker, bool flight, uint64_t ago)
 {
-	int r = tracker->recording ? 0 : begin_recording(tracker, flight);
+	int r = tracker->recording ? 0 : begin_recording(tracker, flight, ago);
 
 	if (r < 0)
 		return r;
@@ -115,7 +119,7 @@ int profile_start(struct tracker *tracker, bool flight)
 	for (struct source *source = tracker->process->sources; source && !tracker->recording; source = source->next)
 		if (source->segment)
 			segment_skip_spans(source->segment);
-	return record_on(tracker, flight);
+	return record_on(tracker, flight, 0);
 }
 
 static const struct session *session_for(const struct tracker *tracker)
@@ -144,6 +148,17 @@ static enum profile_order own_order(const struct process *process)
 	return PROFILE_OFF;
 }
 
+/* A segment that has had no order yet has been recording since it was made. */
+static uint64_t head_start(const struct process *process)
+{
+	uint64_t now = clock_ns(CLOCK_BOOTTIME), longest = 0;
+
+	for (const struct source *source = process->sources; source; source = source->next)
+		if (source->segment && !source->retired && !segment_orders(source->segment).sequence)
+			longest = greatest(longest, count_subtract(now, source->segment->created_at));
+	return longest;
+}
+
 void profile_greet(struct tracker *tracker)
 {
 	const struct session *session = session_for(tracker);
@@ -153,13 +168,15 @@ void profile_greet(struct tracker *tracker)
 	if (tracker->recording && !tracker->recording->stop_asked)
 		order_recording(tracker);
 	else if (!tracker->recording && (session || own != PROFILE_OFF))
-		r = record_on(tracker, session ? session->flight : own == PROFILE_FLIGHT);
+		r = record_on(tracker, session ? session->flight : own == PROFILE_FLIGHT, head_start(tracker->process));
 	if (r == -EDQUOT)
 		conclude_refused(tracker->process->entry.user, tracker->process, 1);
 }
 
+/* Once it has obeyed, its stacks move on and the times of their spans do not. */
 void profile_order_stop(struct tracker *tracker)
 {
+	profile_note_open(tracker);
 	tracker_order(tracker, amend_profile, &(uint32_t){ PROFILE_OFF });
 }
 
@@ -168,6 +185,8 @@ void profile_note_open(struct tracker *tracker)
 	struct trace_clock *clock = &profiler_of(tracker)->clock;
 
 	tracker->recording->ended = trace_now(clock);
+	if (tracker->recording->stop_asked)
+		return;
 	for (struct track *track = tracker->recording->tracks; track; track = track->hh.next)
 		if (track->nesting && track->nesting->noted)
 			track->nesting->depth = 0;

@@ -39,7 +39,7 @@ void profile_greet(struct tracker *tracker);
 void profile_order_stop(struct tracker *tracker);
 void profile_finish(struct tracker *tracker, enum recording_state state);
 
-/* Notes the spans that are open in its segments now. */
+/* Notes the spans that are open in its segments now, unless it has been told to stop. */
 void profile_note_open(struct tracker *tracker);
 void profile_note_memory(struct tracker *tracker, enum level_kind kind);
 
@@ -50,4 +50,6 @@ bool segment_drain(struct segment *segment, struct recording *recording, struct 
                    uint64_t deadline);
 /* Passes over all that they hold, for a recording that is new. */
 void segment_skip_spans(struct segment *segment);
+/* Each recording numbers the names anew. */
+void segment_forget_names(struct segment *segment);
 void segment_note_open(struct segment *segment, struct recording *recording, const struct trace_clock *clock);

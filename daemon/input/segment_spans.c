@@ -67,6 +67,8 @@ static void drain_slot(const struct drain *drain, struct track *track, const str
 
 	/* A span that began before the recording is cut to its start. */
 	mark.began = least(slot->began ? drain_time(drain, slot->began) : drain->recording->began, mark.ended);
+	if (track && kind == SPAN_COMPLETE)
+		nesting_close_noted(track->nesting, depth, slot->began ? drain_time(drain, slot->began) : 0);
 	mark.kind = kind == SPAN_COMPLETE ? MARK_SPAN : kind == SPAN_EVENT ? MARK_EVENT : MARK_STEP;
 	if (!track || !name || !kind || kind > SPAN_THREAD)
 		drain->recording->lost++;
@@ -174,15 +176,19 @@ void segment_skip_spans(struct segment *segment)
 
 		reader->next = reader->goal;
 	}
+}
+
+void segment_forget_names(struct segment *segment)
+{
 	if (segment->recorded_names.count)
 		memset(segment->recorded_names.items, 0, segment->recorded_names.count * sizeof(uint32_t));
 }
 
-/* The times of a thread's open spans are in its ring's record. A thread that has hung since before the recording has
- * no ring. */
+/* The times of a thread's open spans are in the record of its newest ring. A thread that has hung since before the
+ * recording has none. */
 static const struct span_ring_record *ring_of_thread(struct segment *segment, uint32_t thread)
 {
-	for (size_t i = 0; i < segment->rings.count; i++) {
+	for (size_t i = segment->rings.count; i--;) {
 		const struct ring_reader *reader = segment->rings.items[i];
 
 		if (reader->thread == thread)
@@ -213,7 +219,8 @@ static void note_open(const struct drain *drain, uint32_t offset)
 		uint32_t i = nesting->depth, number = drain_name(drain, SHARED(thread->open[i]));
 		uint64_t began = ring ? SHARED(ring->open[i].began) : 0;
 
-		if (!number)
+		/* A span is written before it leaves the stack. */
+		if (!number || (began && nesting_just_ended(nesting, drain_time(drain, began))))
 			break;
 		nesting->open[i] = (struct mark){ .name = number - 1,
 			                          .tid = tid,

@@ -193,7 +193,7 @@ void recording_add(struct recording *recording, const struct mark *mark)
 {
 	struct chunk_of_marks *chunk = recording->chunks ? recording->chunks->prev : NULL;
 
-	if (!chunk || chunk->size + MARK_BYTES_MAX > CHUNK_BYTES)
+	if (!chunk || chunk->sealed || chunk->size + MARK_BYTES_MAX > CHUNK_BYTES)
 		chunk = chunk_begin(recording);
 	if (!chunk) {
 		recording->lost++;
@@ -228,6 +228,23 @@ void recording_add_span(struct recording *recording, struct track *track, const 
 	inside[0] += duration;
 	nesting->last[nesting->spans++ % LAST_SPANS] = *span;
 	recording_add(recording, span);
+}
+
+void recording_seal(struct recording *recording)
+{
+	if (recording->chunks)
+		recording->chunks->prev->sealed = true;
+}
+
+bool nesting_just_ended(const struct nesting *nesting, uint64_t began)
+{
+	return nesting->spans && nesting->last[(nesting->spans - 1) % LAST_SPANS].began == began;
+}
+
+void nesting_close_noted(struct nesting *nesting, uint32_t depth, uint64_t began)
+{
+	if (nesting->noted && depth < nesting->depth && nesting->open[depth].began == began)
+		nesting->depth = depth;
 }
 
 struct mark_reader chunk_read(const struct chunk_of_marks *chunk)

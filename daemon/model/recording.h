@@ -29,6 +29,7 @@ struct chunk_of_marks {
 	uint64_t earliest, last_time;
 	pid_t last_tid;
 	uint32_t count, size;
+	bool sealed; /* a save has taken it as it is */
 	char bytes[CHUNK_BYTES];
 };
 
@@ -97,6 +98,14 @@ void recording_rest_track(struct recording *recording, pid_t tid);
 void recording_add(struct recording *recording, const struct mark *mark);
 /* The same for a span that ended inside `depth` others. */
 void recording_add_span(struct recording *recording, struct track *track, const struct mark *span, uint32_t depth);
+
+/* Sends later marks to a chunk of their own. */
+void recording_seal(struct recording *recording);
+
+/* Whether the thread's latest span began at this time. */
+bool nesting_just_ended(const struct nesting *nesting, uint64_t began);
+/* A span has ended. If the snapshot has it as open, that is so no longer. */
+void nesting_close_noted(struct nesting *nesting, uint32_t depth, uint64_t began);
 
 struct mark_reader {
 	const char *at, *end;

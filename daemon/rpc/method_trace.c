@@ -29,6 +29,7 @@ static int save_begin(struct call *call, struct saving *saving)
 	     (recording = selected_after(call, recording ? recording->entry.id : 0));) {
 		if (recording->state == RECORDING_ON)
 			profile_note_open(process_running(model, recording->entry.id)->tracker);
+		recording_seal(recording);
 		start = least(start, recording_start(recording));
 		records += recording->records;
 		lost = count_add(lost, recording->lost);
