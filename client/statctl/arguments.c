@@ -20,6 +20,8 @@ const struct option_spec common_options[OPTIONS_MAX] = {
 	{ "version", NULL, "Show the version", 'V' },
 };
 
+const char *const format_names[FORMATS] = { "table", "json", "csv", "prometheus" };
+
 /* The options that are known at this point of the line, as getopt wants them. */
 struct known_options {
 	size_t count;
@@ -87,14 +89,43 @@ static int words_of_name(const char *name, char **words)
 	return words[1] && strcmp(name + length + 1, words[1]) == 0 ? 2 : 0;
 }
 
+/* After a word such as "watch", which starts several names. `group` may be a mistyped one's best match. */
+static int unknown_verb(const struct ctl *ctl, const char *group, char **words)
+{
+	const char *verb = words[1] && words[1][0] != '-' ? words[1] : NULL;
+	struct suggestion suggestion = { .typed = verb ? verb : "" };
+	int length = (int)strcspn(group, " ");
+	char verbs[128] = "";
+
+	for (const struct command *const *command = commands; *command; command++) {
+		const char *name = (*command)->name;
+
+		if (strncmp(name, group, (size_t)length + 1) != 0)
+			continue;
+		suggestion_offer(&suggestion, name + length + 1);
+		snprintf(verbs + strlen(verbs), sizeof(verbs) - strlen(verbs), "%s%s", *verbs ? ", " : "",
+		         name + length + 1);
+	}
+	if (verb && suggestion.best)
+		return ctl_misused(ctl, "unknown command '%s %s'; did you mean '%.*s %s'?", words[0], verb, length,
+		                   group, suggestion.best);
+	return ctl_misused(ctl, "unknown command '%s%s%s'; '%.*s' goes with one of %s", words[0], verb ? " " : "",
+	                   verb ? verb : "", length, group, verbs);
+}
+
 static int unknown_command(const struct ctl *ctl, char **words, const struct suggestion *suggestion)
 {
 	if (!suggestion->best)
 		return ctl_misused(ctl, "unknown command '%s'", words[0]);
-	if (strchr(suggestion->best, ' ') && words[1] && words[1][0] != '-')
-		return ctl_misused(ctl, "unknown command '%s %s'; did you mean '%s'?", words[0], words[1],
-		                   suggestion->best);
+	if (strchr(suggestion->best, ' '))
+		return unknown_verb(ctl, suggestion->best, words);
 	return ctl_misused(ctl, "unknown command '%s'; did you mean '%s'?", words[0], suggestion->best);
+}
+
+static bool asks_for_help(const struct ctl *ctl, const char *next_word)
+{
+	return next_word ? strcmp(next_word, "--help") == 0 || strcmp(next_word, "-h") == 0
+	                 : ctl_option(ctl, "help") != NULL;
 }
 
 static int take_command(struct ctl *ctl, struct known_options *known, char **argv)
@@ -115,6 +146,11 @@ static int take_command(struct ctl *ctl, struct known_options *known, char **arg
 			return EXIT_SUCCESS;
 		}
 		suggestion_offer(&suggestion, (*command)->name);
+	}
+	/* `statctl watch --help` gets the list of commands. */
+	if (suggestion.best && suggestion.distance == 0 && asks_for_help(ctl, argv[optind + 1])) {
+		optind++;
+		return EXIT_SUCCESS;
 	}
 	return unknown_command(ctl, argv + optind, &suggestion);
 }
@@ -166,15 +202,17 @@ int arguments_parse(struct ctl *ctl, int argc, char **argv)
 
 static int check_format(struct ctl *ctl)
 {
-	static const char *const names[] = { [FORMAT_TABLE] = "table", [FORMAT_JSON] = "json", [FORMAT_CSV] = "csv" };
 	const char *name = ctl_option(ctl, "format");
 
-	for (size_t i = 0; i < LENGTH(names); i++)
-		if (!name || strcasecmp(name, names[i]) == 0) {
+	for (size_t i = 0; i < command_formats(ctl->command); i++)
+		if (!name || strcasecmp(name, format_names[i]) == 0) {
 			ctl->format = (enum format)i;
 			return EXIT_SUCCESS;
 		}
-	return ctl_misused(ctl, "unknown format '%s'; choose table, json or csv", name);
+	if (strcasecmp(name, format_names[FORMAT_PROMETHEUS]) == 0)
+		return ctl_misused(ctl, "only dump has the format prometheus");
+	return ctl_misused(ctl, "unknown format '%s'; choose table, json%s", name,
+	                   ctl->command->has_prometheus ? ", csv or prometheus" : " or csv");
 }
 
 /* Whatever may go to the daemon must be UTF-8. */
@@ -184,7 +222,8 @@ static const char *find_bad_text(const struct ctl *ctl)
 		if (!text_valid(*operand, strlen(*operand)))
 			return *operand;
 	for (const struct given_option *option = ctl->options; option->name; option++)
-		if (strcmp(option->name, "socket") != 0 && !text_valid(option->value, strlen(option->value)))
+		if (strcmp(option->name, "socket") != 0 && strcmp(option->name, "output") != 0 &&
+		    !text_valid(option->value, strlen(option->value)))
 			return option->value;
 	return NULL;
 }
@@ -265,4 +304,12 @@ int argument_selection(const struct ctl *ctl, const char *pattern, json_t **ret_
 	                             pid ? json_integer(pid) : NULL, "all",
 	                             pid || ctl_option(ctl, "all") ? json_true() : NULL));
 	return EXIT_SUCCESS;
+}
+
+int request_for_pid(struct ctl *ctl, const char *method)
+{
+	json_int_t pid = 0;
+	int status = argument_pid(ctl, ctl->operands[0], &pid);
+
+	return status == EXIT_SUCCESS ? ctl_request(ctl, method, json_pack("{s:I}", "pid", pid), NULL) : status;
 }

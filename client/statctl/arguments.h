@@ -5,6 +5,13 @@
 
 /* What every command takes. A NULL name ends them. */
 extern const struct option_spec common_options[OPTIONS_MAX];
+extern const char *const format_names[FORMATS];
+
+/* How many of the formats it has. */
+static inline size_t command_formats(const struct command *command)
+{
+	return command && command->has_prometheus ? FORMATS : FORMAT_PROMETHEUS;
+}
 
 /* Fills in the command, if one is named, with its options and operands. */
 int arguments_parse(struct ctl *ctl, int argc, char **argv);
@@ -27,3 +34,6 @@ int argument_number(const struct ctl *ctl, const char *text, double *ret_number)
 
 /* Turns those options and --by, as far as they were given, into parameters. `pattern` may be NULL. */
 int argument_selection(const struct ctl *ctl, const char *pattern, json_t **ret_params);
+
+/* All of a command whose one operand is a pid, and which has nothing to tell people. */
+int request_for_pid(struct ctl *ctl, const char *method);

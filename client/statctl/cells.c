@@ -198,3 +198,12 @@ enum style cell_memory_peak(FILE *out, json_t *value)
 {
 	return print_memory(out, value, "peak");
 }
+
+enum style cell_finding_kind(FILE *out, json_t *finding)
+{
+	print_text(out, field_text(finding, "kind"));
+	if (!field(finding, "resolved_at"))
+		return STYLE_BAD;
+	fputs(" (resolved)", out);
+	return STYLE_PLAIN;
+}

@@ -14,3 +14,5 @@ cell_writer cell_series;
 cell_writer cell_fate, cell_lifetime;
 /* Of a source of memory: the figure, or why there is none. Empty if the source is absent. */
 cell_writer cell_memory_now, cell_memory_average, cell_memory_peak;
+/* Of a finding: its kind, and whether it has resolved. */
+cell_writer cell_finding_kind;

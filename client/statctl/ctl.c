@@ -86,8 +86,19 @@ struct rpc *ctl_daemon(struct ctl *ctl)
 	return &ctl->rpc;
 }
 
-int ctl_request(struct ctl *ctl, const char *method, json_t *params,
-                void (*describe)(const struct ctl *ctl, json_t *result))
+void ctl_print(const struct ctl *ctl, json_t *result, describer *describe)
+{
+	if (ctl->format == FORMAT_JSON) {
+		json_dumpf(result, stdout, JSON_COMPACT);
+		putchar('\n');
+	} else if (ctl->format == FORMAT_CSV) {
+		csv_print_fields(stdout, result);
+	} else if (describe) {
+		describe(ctl, result);
+	}
+}
+
+int ctl_request(struct ctl *ctl, const char *method, json_t *params, describer *describe)
 {
 	if (ctl->format == FORMAT_JSON)
 		return ctl_status(ctl, rpc_copy(ctl_daemon(ctl), method, params, stdout));
@@ -95,9 +106,7 @@ int ctl_request(struct ctl *ctl, const char *method, json_t *params,
 	AUTO(drop_json) json_t *result = NULL;
 	int r = rpc_call(ctl_daemon(ctl), method, params, &result);
 
-	if (r == 0 && ctl->format == FORMAT_CSV)
-		csv_print_fields(stdout, result);
-	else if (r == 0 && describe)
-		describe(ctl, result);
+	if (r == 0)
+		ctl_print(ctl, result, describe);
 	return ctl_status(ctl, r);
 }

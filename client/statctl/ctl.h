@@ -14,6 +14,8 @@ enum format {
 	FORMAT_TABLE,
 	FORMAT_JSON,
 	FORMAT_CSV,
+	FORMAT_PROMETHEUS,
+	FORMATS,
 };
 
 #define OPTIONS_MAX 8
@@ -34,6 +36,7 @@ struct command {
 	struct option_spec options[OPTIONS_MAX];
 	int operands_min, operands_max;
 	bool runs_program; /* the first operand ends the options, and nothing needs to be UTF-8 */
+	bool has_prometheus;
 	int (*run)(struct ctl *ctl);
 };
 
@@ -69,6 +72,10 @@ struct rpc *ctl_daemon(struct ctl *ctl);
 /* The exit status for what an rpc function returned. */
 int ctl_status(const struct ctl *ctl, int r);
 
-/* Calls the method and prints its result in the chosen format. `describe` does that for people, and may be NULL. */
-int ctl_request(struct ctl *ctl, const char *method, json_t *params,
-                void (*describe)(const struct ctl *ctl, json_t *result));
+/* Prints a result for people. */
+typedef void describer(const struct ctl *ctl, json_t *result);
+
+/* Prints a result in the chosen format. `describe` may be NULL. */
+void ctl_print(const struct ctl *ctl, json_t *result, describer *describe);
+/* The same for the result of a call. */
+int ctl_request(struct ctl *ctl, const char *method, json_t *params, describer *describe);

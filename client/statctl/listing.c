@@ -54,13 +54,38 @@ static enum style cell_other_name(FILE *out, json_t *process)
 	                                                             : cell_text(out, field(process, "name"));
 }
 
-static enum style cell_finding_kind(FILE *out, json_t *finding)
+static enum style cell_frozen(FILE *out, json_t *watch)
 {
-	print_text(out, field_text(finding, "kind"));
-	if (!field(finding, "resolved_at"))
-		return STYLE_BAD;
-	fputs(" (resolved)", out);
+	if (!json_is_true(field(watch, "ordered")))
+		return cell_yes(out, field(watch, "frozen"));
+	fputs("by rule", out);
 	return STYLE_PLAIN;
+}
+
+/* When a sample was taken: "after matmul", or "check". */
+static enum style cell_moment(FILE *out, json_t *sample)
+{
+	print_text(out, field_text(sample, "phase"));
+	if (*field_text(sample, "op"))
+		fputs(field_is(sample, "phase", "check") ? " in " : " ", out);
+	return cell_text(out, field(sample, "op"));
+}
+
+static enum style cell_statistic(FILE *out, json_t *value)
+{
+	if (!json_is_real(value))
+		return cell_number(out, value);
+	fprintf(out, "%.6g", json_real_value(value));
+	return STYLE_PLAIN;
+}
+
+static enum style cell_verdicts(FILE *out, json_t *verdicts)
+{
+	for (size_t i = 0; i < json_array_size(verdicts); i++) {
+		fputs(i ? ", " : "", out);
+		cell_text(out, json_array_get(verdicts, i));
+	}
+	return STYLE_BAD;
 }
 
 // clang-format off
@@ -123,10 +148,38 @@ static const struct column process_columns[] = {
 };
 
 static const struct column watch_columns[] = {
-	{ "WATCH", "name", cell_text, ALIGN_LEFT },   OWNER_COLUMNS,
-	{ "ADDRESS", "address", cell_text, IF_USED }, { "SIZE", "size", cell_bytes, ALIGN_RIGHT },
-	{ "DTYPE", "dtype", cell_text, ALIGN_LEFT },  { "FROZEN", "frozen", cell_yes, ALIGN_LEFT },
-	{ "STATE", "state", cell_state, IF_USED },    { 0 },
+	{ "WATCH", "name", cell_text, ALIGN_LEFT },
+	OWNER_COLUMNS,
+	{ "SIZE", "size", cell_bytes, ALIGN_RIGHT },
+	{ "DTYPE", "dtype", cell_text, ALIGN_LEFT },
+	{ "FROZEN", "", cell_frozen, ALIGN_LEFT },
+	{ "STATE", "state", cell_state, IF_USED },
+	{ "CHECKS", "checks", cell_integer, ALIGN_RIGHT | IF_USED },
+	{ "LAST CHECK", "last", cell_moment, IF_USED },
+	{ "MIN", "last.min", cell_statistic, ALIGN_RIGHT | IF_USED },
+	{ "MAX", "last.max", cell_statistic, ALIGN_RIGHT | IF_USED },
+	{ "MEAN", "last.mean", cell_statistic, ALIGN_RIGHT | IF_USED },
+	{ "NAN", "last.nan", cell_nonzero, ALIGN_RIGHT | IF_USED },
+	{ "VERDICT", "last.verdicts", cell_verdicts, IF_USED },
+	{ 0 },
+};
+
+static const struct column sample_columns[] = {
+	{ "TIME", "at", cell_time, ALIGN_LEFT },
+	{ "STEP", "step", cell_integer, ALIGN_RIGHT | IF_USED },
+	{ "CHECK", "", cell_moment, ALIGN_LEFT },
+	{ "OUTPUT", "output", cell_yes, IF_USED },
+	{ "HASH", "hash", cell_text, IF_USED },
+	{ "MIN", "min", cell_statistic, ALIGN_RIGHT | IF_USED },
+	{ "MAX", "max", cell_statistic, ALIGN_RIGHT | IF_USED },
+	{ "MEAN", "mean", cell_statistic, ALIGN_RIGHT | IF_USED },
+	{ "NORM", "norm", cell_statistic, ALIGN_RIGHT | IF_USED },
+	{ "NAN", "nan", cell_nonzero, ALIGN_RIGHT | IF_USED },
+	{ "+INF", "pos_inf", cell_nonzero, ALIGN_RIGHT | IF_USED },
+	{ "-INF", "neg_inf", cell_nonzero, ALIGN_RIGHT | IF_USED },
+	{ "FIRST BAD", "first_bad", cell_integer, ALIGN_RIGHT | IF_USED },
+	{ "VERDICT", "verdicts", cell_verdicts, IF_USED },
+	{ 0 },
 };
 
 static const struct column finding_columns[] = {
@@ -148,10 +201,14 @@ static const struct {
 	[VIEW_PROCESSES] = { "processes", NULL, process_columns },
 	[VIEW_WATCHES] = { "watches", NULL, watch_columns },
 	[VIEW_FINDINGS] = { "findings", NULL, finding_columns },
+	[VIEW_SAMPLES] = { "samples", NULL, sample_columns },
 };
 
 #define MEMORY_FIELDS(source) \
 	"memory." source ".state", "memory." source ".now", "memory." source ".avg", "memory." source ".peak"
+#define SAMPLE_FIELDS(in)                                                                                      \
+	in "at", in "step", in "op", in "phase", in "output", in "hash", in "nan", in "pos_inf", in "neg_inf", \
+		in "first_bad", in "min", in "max", in "mean", in "norm", in "verdicts"
 
 /* Scripts rely on these: add at the end only. */
 // clang-format off
@@ -165,7 +222,9 @@ static const struct {
 	{ "processes", { "id", "pid", "ppid", "container_pid", "app", "user", "name", "state", "exit_status", "signal",
 	                 "oom", "started_at", "ended_at", "step", MEMORY_FIELDS("rss"), MEMORY_FIELDS("xsmem"),
 	                 MEMORY_FIELDS("device") } },
-	{ "watches", { "name", "app", "user", "pid", "address", "size", "dtype", "frozen", "allow_inf", "state" } },
+	{ "watches", { "name", "app", "user", "pid", "address", "size", "dtype", "frozen", "allow_inf", "state",
+	               "ordered", "checks", SAMPLE_FIELDS("last.") } },
+	{ "samples", { SAMPLE_FIELDS("") } },
 	{ "findings", { "id", "kind", "at", "resolved_at", "pid", "app", "user", "name", "op", "message" } },
 };
 // clang-format on
@@ -232,21 +291,44 @@ json_t *only_part(json_t *params, const char *part)
 	return params;
 }
 
+/* A refusal must leave stdout empty, so the header of CSV waits for the first sign of a result. */
+struct request {
+	struct listing listing;
+	const char *csv_part;
+};
+
+static void request_begin_output(struct request *request)
+{
+	if (request->csv_part && !request->listing.csv_part)
+		listing_start_csv(&request->listing, request->csv_part);
+}
+
+static void request_add(void *context, const char *part, json_t *row)
+{
+	struct request *request = context;
+
+	request_begin_output(request);
+	listing_add(&request->listing, part, row);
+}
+
+int listing_request(struct ctl *ctl, const char *method, json_t *params, const char *part, const char *if_empty)
+{
+	if (ctl->format == FORMAT_JSON)
+		return ctl_request(ctl, method, params, NULL);
+
+	struct request request = { { .out = stdout }, ctl->format == FORMAT_CSV ? part : NULL };
+	int r = rpc_walk(ctl_daemon(ctl), method, params, request_add, &request);
+
+	if (r == 0)
+		request_begin_output(&request);
+	if (r == 0 && ctl->format == FORMAT_TABLE && !listing_print(&request.listing))
+		puts(if_empty);
+	listing_clear(&request.listing);
+	return ctl_status(ctl, r);
+}
+
 int listing_show(struct ctl *ctl, json_t *params, const char *part, const char *if_empty)
 {
-	AUTO(listing_clear) struct listing listing = { .out = stdout };
-	struct rpc *rpc = ctl_daemon(ctl);
-
-	if (ctl->format == FORMAT_JSON)
-		return ctl_request(ctl, "dump", params, NULL);
-	if (ctl->format == FORMAT_CSV) {
-		only_part(params, part);
-		listing_start_csv(&listing, part);
-	}
-
-	int r = rpc_walk(rpc, "dump", params, listing_add, &listing);
-
-	if (r == 0 && ctl->format == FORMAT_TABLE && !listing_print(&listing))
-		puts(if_empty);
-	return ctl_status(ctl, r);
+	return listing_request(ctl, "dump", ctl->format == FORMAT_CSV ? only_part(params, part) : params, part,
+	                       if_empty);
 }

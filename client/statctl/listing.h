@@ -12,6 +12,7 @@ enum view {
 	VIEW_PROCESSES,
 	VIEW_WATCHES,
 	VIEW_FINDINGS,
+	VIEW_SAMPLES,
 	VIEWS,
 };
 
@@ -35,6 +36,8 @@ void listing_clear(struct listing *listing);
 /* Makes `params` ask for one part of the dump, and returns it. */
 json_t *only_part(json_t *params, const char *part);
 
-/* Asks for a dump and prints it in the chosen format. CSV holds `part` alone. People see `if_empty` instead of no
- * table at all. */
+/* Calls the method and prints its result in the chosen format. CSV holds `part` alone. People see `if_empty` instead of
+ * no table at all. */
+int listing_request(struct ctl *ctl, const char *method, json_t *params, const char *part, const char *if_empty);
+/* The same for a dump. */
 int listing_show(struct ctl *ctl, json_t *params, const char *part, const char *if_empty);

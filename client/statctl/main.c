@@ -16,6 +16,10 @@
 	ROW(report) \
 	ROW(findings) \
 	ROW(watch_list) \
+	ROW(watch_check) \
+	ROW(watch_history) \
+	ROW(watch_ops) \
+	ROW(watch_clear) \
 	ROW(add) \
 	ROW(set) \
 	ROW(observe) \

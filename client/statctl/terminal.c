@@ -56,6 +56,20 @@ void print_text(FILE *out, const char *text)
 		fputs(text_escape(escaped, sizeof(escaped), text), out);
 }
 
+void print_lines(FILE *out, const char *text)
+{
+	for (size_t left = strlen(text), size; left; text += size, left -= size) {
+		char character[8] = "";
+
+		size = greatest(1, text_character(text, left));
+		memcpy(character, text, size);
+		if (*text == '\n' || *text == '\\')
+			fputc(*text, out);
+		else
+			print_text(out, character);
+	}
+}
+
 void print_styled(FILE *out, enum style style, const char *text)
 {
 	static const char *const codes[] = {

@@ -26,5 +26,7 @@ size_t text_width(const char *text);
 
 /* Prints text that a user chose, with control characters escaped. NULL is nothing. */
 void print_text(FILE *out, const char *text);
+/* The same for text of any length whose newlines and backslashes are meant. */
+void print_lines(FILE *out, const char *text);
 /* Prints text that is already printable. */
 void print_styled(FILE *out, enum style style, const char *text);

@@ -1,13 +1,42 @@
 #include <string.h>
 
 #include "client/statctl/arguments.h"
+#include "client/statctl/field.h"
 #include "client/statctl/listing.h"
+
+/* Prometheus lets a label hold any control character, and a terminal would obey it. */
+static void print_metrics(void *on_terminal, const char *member, json_t *piece)
+{
+	if (strcmp(member, "text") != 0)
+		return;
+	if (*(const bool *)on_terminal)
+		print_lines(stdout, field_text(piece, ""));
+	else
+		fputs(field_text(piece, ""), stdout);
+}
+
+static int show_metrics(struct ctl *ctl)
+{
+	static const char *const unfit[] = { "pid", "by", "all" };
+	bool on_terminal = isatty(STDOUT_FILENO);
+	json_t *params;
+
+	for (size_t i = 0; i < LENGTH(unfit); i++)
+		if (ctl_option(ctl, unfit[i]))
+			return ctl_misused(ctl, "--%s does not go with the format prometheus, whose series are by app",
+			                   unfit[i]);
+	if (argument_selection(ctl, ctl->operands[0], &params) != EXIT_SUCCESS)
+		return EXIT_USAGE;
+	return ctl_status(ctl, rpc_walk(ctl_daemon(ctl), "metrics", params, print_metrics, &on_terminal));
+}
 
 static int run(struct ctl *ctl)
 {
 	const char *pattern = ctl->operands[0], *by = ctl_option(ctl, "by");
 	json_t *params;
 
+	if (ctl->format == FORMAT_PROMETHEUS)
+		return show_metrics(ctl);
 	if (by && strcmp(by, "app") != 0 && strcmp(by, "process") != 0 && strcmp(by, "name") != 0)
 		return ctl_misused(ctl, "--by takes app, process or name, not '%s'", by);
 
@@ -28,7 +57,8 @@ const struct command command_dump = {
 	.name = "dump",
 	.operands = "[GLOB]",
 	.summary = "Show series, processes, watches and findings",
-	.description = "GLOB selects series and watches by name. CSV holds the series alone.\n",
+	.description = "GLOB selects series and watches by name. CSV holds the series alone.\n"
+		       "--format prometheus prints what a scrape of /metrics gives.\n",
 	.options = { OPTION_APP,
 	             OPTION_PID,
 	             OPTION_USER,
@@ -36,7 +66,9 @@ const struct command command_dump = {
 	             OPTION_ALL },
 	.examples = "  statctl dump\n"
 		    "  statctl dump 'queue.*' --by process\n"
-		    "  statctl dump --app trainer --format csv >trainer.csv\n",
+		    "  statctl dump --app trainer --format csv >trainer.csv\n"
+		    "  statctl dump --format prometheus | promtool check metrics\n",
 	.operands_max = 1,
+	.has_prometheus = true,
 	.run = run,
 };

@@ -2,10 +2,7 @@
 
 static int run(struct ctl *ctl)
 {
-	json_int_t pid;
-	int status = argument_pid(ctl, ctl->operands[0], &pid);
-
-	return status == EXIT_SUCCESS ? ctl_request(ctl, "untrack", json_pack("{s:I}", "pid", pid), NULL) : status;
+	return request_for_pid(ctl, "untrack");
 }
 
 const struct command command_untrack = {
