@@ -344,20 +344,30 @@ START_TEST(a_tree_is_tracked_now_and_later)
 }
 END_TEST
 
+static pid_t start_short_worker(int cost)
+{
+	pid_t child = child_start();
+
+	if (child)
+		return child;
+
+	struct connection connection = connection_open();
+
+	notify(connection, "hello", "{'app':'worker'}");
+	notify(connection, "heartbeat.beat", "{'name':'loop'}");
+	call(connection, "push", "{'counters':{'jobs':1},'timers':{'cost':%d},'gauges':{'g':1}}", cost);
+	_exit(0);
+}
+
 static void churn(int count)
 {
-	for (int i = 0; i < count; i++) {
-		pid_t child = child_start();
+	pid_t children[10];
 
-		if (child == 0) {
-			struct connection connection = connection_open();
-
-			notify(connection, "hello", "{'app':'worker'}");
-			notify(connection, "heartbeat.beat", "{'name':'loop'}");
-			call(connection, "push", "{'counters':{'jobs':1},'timers':{'cost':%d},'gauges':{'g':1}}", i);
-			_exit(0);
-		}
-		ck_assert_int_eq(child_wait(child), 0);
+	for (int started = 0; started < count;) {
+		for (size_t i = 0; i < LENGTH(children); i++)
+			children[i] = start_short_worker(started++);
+		for (size_t i = 0; i < LENGTH(children); i++)
+			ck_assert_int_eq(child_wait(children[i]), 0);
 	}
 	WAIT_UNTIL(length_at(ask("dump", "{}"), "processes") == 0);
 }
@@ -370,7 +380,6 @@ START_TEST(ten_thousand_workers_leave_nothing_behind)
 
 	size_t descriptors = descriptors_of(daemon);
 	uint64_t memory = memory_of(daemon, "RssAnon");
-	json_t *before = ask("status", "{}");
 
 	churn(10000);
 
@@ -378,7 +387,7 @@ START_TEST(ten_thousand_workers_leave_nothing_behind)
 
 	ck_assert_int_eq(total_of("jobs"), 13000);
 	ck_assert_uint_eq(length_at(ask("dump", "{'by':'process'}"), "series"), 2);
-	ck_assert_int_eq(integer_at(after, "limits/series/used"), integer_at(before, "limits/series/used"));
+	WAIT_UNTIL(integer_at(ask("status", "{}"), "limits/series/used") == 2);
 	ck_assert_int_eq(integer_at(after, "limits/processes/used"), 0);
 	ck_assert_int_eq(integer_at(after, "findings"), 0);
 	WAIT_UNTIL(descriptors_of(daemon) <= descriptors);

@@ -263,7 +263,6 @@ START_TEST(descriptors_that_nobody_asked_for_are_let_go)
 {
 	pid_t daemon = start();
 	size_t before = descriptors_of(daemon);
-	struct connection connection = connection_open();
 	int fds[200];
 
 	for (size_t i = 0; i < LENGTH(fds); i++)
@@ -272,10 +271,10 @@ START_TEST(descriptors_that_nobody_asked_for_are_let_go)
 		struct connection each = connection_open();
 
 		send_descriptors(each, "\n", fds, count);
+		/* An ordinary user may have only so many descriptors in flight. */
+		call(each, "status", "{}");
 		connection_close(each);
 	}
-	call(connection, "status", "{}");
-	connection_close(connection);
 	WAIT_UNTIL(descriptors_of(daemon) <= before);
 	assert_unharmed();
 }
