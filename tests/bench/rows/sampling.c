@@ -1,20 +1,35 @@
 /* Processor time for one sample of one process's memory. */
+#include <signal.h>
 #include <stdio.h>
+#include <sys/prctl.h>
 
 #include "tests/bench/bench.h"
 
 #define PROCESSES 1000
 #define INTERVAL_MS "25" /* for both sides, since what stays in the caches between rounds decides much */
 
+/* An active one runs between any two samples. */
+static pid_t start_process(bool active)
+{
+	pid_t child = fork();
+
+	REQUIRE(child >= 0);
+	if (child)
+		return child;
+	prctl(PR_SET_PDEATHSIG, SIGKILL);
+	for (;;)
+		active ? usleep(20000) : pause();
+}
+
 /* Their pids are also left in the file "pids". */
-static const pid_t *start_sleepers(void)
+static const pid_t *start_processes(bool active)
 {
 	static pid_t pids[PROCESSES];
 	FILE *list = fopen("pids", "we");
 
 	REQUIRE(list);
 	for (int i = 0; i < PROCESSES; i++) {
-		pids[i] = spawn("exec sleep 600");
+		pids[i] = start_process(active);
 		fprintf(list, "%d\n", pids[i]);
 	}
 	REQUIRE(fclose(list) == 0);
@@ -31,21 +46,21 @@ static int samples(void)
 	return count;
 }
 
-static double sampling_ours(void)
+static double sampling_ours(bool active)
 {
-	const pid_t *pids = start_sleepers();
+	const pid_t *pids = start_processes(active);
 	clockid_t processor;
 
 	REQUIRE(clock_getcpuclockid(daemon_start("--sample-interval " INTERVAL_MS "ms"), &processor) == 0);
 	for (int i = 0; i < PROCESSES; i++)
 		daemon_call("track",
-		            json_pack("{s:i,s:s}", "pid", pids[i], "app", i < PROCESSES - 1 ? "sleeper" : "last"));
+		            json_pack("{s:i,s:s}", "pid", pids[i], "app", i < PROCESSES - 1 ? "other" : "last"));
 	REQUIRE(json_array_size(json_object_get(daemon_call("dump", json_object()), "processes")) == PROCESSES);
 
 	int before = samples();
 	uint64_t began = clock_ns(processor);
 
-	sleep(2);
+	sleep(1);
 
 	uint64_t spent = clock_ns(processor) - began;
 	int rounds = samples() - before;
@@ -54,9 +69,9 @@ static double sampling_ours(void)
 	return (double)spent / rounds / PROCESSES;
 }
 
-static double sampling_peer(void)
+static double sampling_peer(bool active)
 {
-	start_sleepers();
+	start_processes(active);
 	return number_from("/usr/bin/python3 -c '\n"
 	                   "import psutil, time\n"
 	                   "processes = [psutil.Process(int(pid)) for pid in open(\"pids\")]\n"
@@ -68,5 +83,26 @@ static double sampling_peer(void)
 	                   "print((time.process_time_ns() - began) / rounds / len(processes))'");
 }
 
-ROW(140, sampling, "Sample one of 1,000 processes", .ours = sampling_ours, .peer_name = "psutil", .peer = sampling_peer,
+static double idle_ours(void)
+{
+	return sampling_ours(false);
+}
+
+static double idle_peer(void)
+{
+	return sampling_peer(false);
+}
+
+static double active_ours(void)
+{
+	return sampling_ours(true);
+}
+
+static double active_peer(void)
+{
+	return sampling_peer(true);
+}
+
+ROW(140, sample_idle, "Sample one of 1,000 sleeping processes", NANOSECONDS, idle_ours, "psutil", idle_peer, .times = 4)
+ROW(141, sample_active, "Sample one of 1,000 active processes", NANOSECONDS, active_ours, "psutil", active_peer,
     .times = 4)
