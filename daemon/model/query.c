@@ -8,6 +8,8 @@
 #include "daemon/model/process.h"
 
 #define LOOK_AHEAD 8
+#define CACHE_LINE 64
+#define FETCHED_BYTES (3 * CACHE_LINE) /* a common series, and what strlen() reads past its end */
 
 bool filter_user(const struct filter *filter, const struct user *user)
 {
@@ -111,8 +113,8 @@ static void fetch_ahead(const struct order *order, struct position *ahead)
 
 	if (!series)
 		return;
-	__builtin_prefetch(series);
-	__builtin_prefetch((const char *)series + 64);
+	for (size_t offset = 0; offset < FETCHED_BYTES; offset += CACHE_LINE)
+		__builtin_prefetch((const char *)series + offset);
 	order_advance(order, ahead);
 }
 
