@@ -49,10 +49,9 @@ static int write_header(int fd, const statd_tensor *tensor)
 	return write_all(fd, header, sizeof(header));
 }
 
-static int write_elements(int fd, const statd_tensor *tensor)
+static int write_elements(int fd, const statd_tensor *tensor, void *piece)
 {
-	AUTO(drop_memory) char *piece = malloc(STATD_READ_MAX);
-	int r = piece ? 0 : -ENOMEM;
+	int r = 0;
 
 	for (size_t offset = 0, size; r == 0 && offset < tensor->size; offset += size) {
 		size = least(tensor->size - offset, STATD_READ_MAX);
@@ -61,7 +60,7 @@ static int write_elements(int fd, const statd_tensor *tensor)
 	return r;
 }
 
-int npy_write(int folder, const char *name, const statd_tensor *tensor)
+int npy_write(int folder, const char *name, const statd_tensor *tensor, void *piece)
 {
 	struct rlimit limit;
 
@@ -77,7 +76,7 @@ int npy_write(int folder, const char *name, const statd_tensor *tensor)
 	int r = write_header(fd, tensor);
 
 	if (r == 0)
-		r = write_elements(fd, tensor);
+		r = write_elements(fd, tensor, piece);
 	if (r < 0)
 		unlinkat(folder, name, 0);
 	return r;

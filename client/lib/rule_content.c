@@ -37,7 +37,7 @@ static int content_write(int folder, const struct watch *watch, const struct mom
 	while (r == -EEXIST) {
 		snprintf(name, sizeof(name), "%d-%06" PRIu64 "-%s-%s%s.%s.npy", getpid(), ++watching->files_named,
 		         watch_part, phases[moment->phase], op_part, dtype_names[watch->tensor.dtype]);
-		r = npy_write(folder, name, &watch->tensor);
+		r = npy_write(folder, name, &watch->tensor, watching->piece);
 	}
 	return r;
 }

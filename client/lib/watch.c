@@ -30,11 +30,11 @@ bool moment_declares(const struct moment *moment, const statd_tensor *tensor)
 static int watch_read(struct watch *watch, statd_tensor_summary *ret_summary)
 {
 	/* Even memory that is said to stay mapped is copied at first, in case it never was mapped. */
-	bool direct = watch->stays_mapped && watch->was_read;
-	int r = tensor_pass(&watch->tensor, direct ? TENSOR_DIRECT : TENSOR_COPY, watch->new_hashes, ret_summary);
+	bool direct = watch->stays_mapped && watch->was_read && !watch->tensor.read;
+	int r = tensor_pass(&watch->tensor, direct ? NULL : watching->piece, watch->new_hashes, ret_summary);
 
 	if (watch->stays_mapped && (r == -EPERM || r == -ENOSYS))
-		r = tensor_pass(&watch->tensor, TENSOR_DIRECT, watch->new_hashes, ret_summary);
+		r = tensor_pass(&watch->tensor, NULL, watch->new_hashes, ret_summary);
 	watch->was_read = r == 0;
 	watch_record_flag(watch, WATCH_UNREADABLE, r < 0);
 	return r;
@@ -155,6 +155,10 @@ static int watch_append(struct watch **end)
 
 	if (watching->watch_count == WATCHES_MAX)
 		return -ENOSPC;
+	if (!watching->piece)
+		watching->piece = pages_new(STATD_READ_MAX, FORK_WIPES);
+	if (!watching->piece)
+		return -ENOMEM;
 	if (watch)
 		watching->spare_watches = watch->next;
 	else

@@ -15,6 +15,7 @@ struct watching {
 
 	struct watch *watches, *spare_watches;
 	size_t watch_count;
+	void *piece; /* tensors are copied through it */
 	struct op_stack *stacks, *spare_stacks;
 	struct suspicion *suspicions, *spare_suspicions;
 	size_t suspicion_count;

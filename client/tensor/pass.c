@@ -48,14 +48,9 @@ int tensor_fetch(const statd_tensor *tensor, size_t offset, void *to, size_t siz
 	return (size_t)copied == size ? 0 : -EFAULT;
 }
 
-static int add_fetched(struct tally *tally, const statd_tensor *tensor, uint64_t *hashes)
+/* A piece is small enough to be still in the second-level cache when it is scanned. */
+static int add_fetched(struct tally *tally, const statd_tensor *tensor, void *piece, uint64_t *hashes)
 {
-	/* Small enough to be still in the second-level cache when it is scanned. */
-	AUTO(drop_memory) void *piece = NULL;
-
-	if (posix_memalign(&piece, CACHE_LINE, least(tensor->size, STATD_READ_MAX)) != 0)
-		return -ENOMEM;
-
 	for (size_t offset = 0, size; offset < tensor->size; offset += size) {
 		size = least(tensor->size - offset, STATD_READ_MAX);
 
@@ -68,8 +63,7 @@ static int add_fetched(struct tally *tally, const statd_tensor *tensor, uint64_t
 	return 0;
 }
 
-int tensor_pass(const statd_tensor *tensor, enum tensor_access access, uint64_t *hashes,
-                statd_tensor_summary *ret_summary)
+int tensor_pass(const statd_tensor *tensor, void *piece, uint64_t *hashes, statd_tensor_summary *ret_summary)
 {
 	struct tally tally = TALLY_EMPTY;
 	int r = ret_summary ? tensor_validate(tensor) : -EINVAL;
@@ -77,8 +71,12 @@ int tensor_pass(const statd_tensor *tensor, enum tensor_access access, uint64_t 
 	if (r < 0)
 		return r;
 
-	if (tensor->read || access == TENSOR_COPY)
-		r = add_fetched(&tally, tensor, hashes);
+	AUTO(drop_memory) void *own_piece = NULL;
+
+	if (tensor->read && !piece && posix_memalign(&own_piece, CACHE_LINE, least(tensor->size, STATD_READ_MAX)) != 0)
+		return -ENOMEM;
+	if (piece || tensor->read)
+		r = add_fetched(&tally, tensor, piece ? piece : own_piece, hashes);
 	else
 		add_piece(&tally, tensor->dtype, tensor->data, tensor->size, hashes);
 	if (r < 0)
@@ -93,5 +91,5 @@ int tensor_pass(const statd_tensor *tensor, enum tensor_access access, uint64_t 
 
 int statd_scan(const statd_tensor *tensor, statd_tensor_summary *summary)
 {
-	return tensor_pass(tensor, TENSOR_DIRECT, NULL, summary);
+	return tensor_pass(tensor, NULL, NULL, summary);
 }

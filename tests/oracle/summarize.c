@@ -45,7 +45,7 @@ static void answer(const statd_tensor *tensor, bool wants_hashes)
 		err(EXIT_FAILURE, "cannot hold the hashes");
 
 	fegetenv(&before);
-	int r = wants_hashes ? tensor_pass(tensor, TENSOR_DIRECT, hashes, &summary) : statd_scan(tensor, &summary);
+	int r = wants_hashes ? tensor_pass(tensor, NULL, hashes, &summary) : statd_scan(tensor, &summary);
 	fegetenv(&after);
 
 	if (r < 0)

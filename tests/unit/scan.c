@@ -14,6 +14,10 @@
 
 static uint8_t sample[SAMPLE_SIZE];
 
+/* The two values of tensor_pass()'s `piece`. */
+#define IN_PLACE NULL
+static uint8_t by_copy[STATD_READ_MAX];
+
 struct result {
 	statd_tensor_summary summary;
 	uint64_t hashes[SAMPLE_BLOCKS + 1];
@@ -26,11 +30,11 @@ static statd_tensor random_sample(statd_dtype dtype)
 	return (statd_tensor){ .data = sample, .size = SAMPLE_SIZE, .dtype = dtype };
 }
 
-static struct result pass(statd_tensor tensor, enum tensor_access access)
+static struct result pass(statd_tensor tensor, void *piece)
 {
 	struct result result = { 0 };
 
-	ck_assert_int_eq(tensor_pass(&tensor, access, result.hashes, &result.summary), 0);
+	ck_assert_int_eq(tensor_pass(&tensor, piece, result.hashes, &result.summary), 0);
 	ck_assert_uint_eq(result.hashes[tensor_block_count(tensor.size)], 0);
 	return result;
 }
@@ -40,11 +44,11 @@ static void assert_same(struct result a, struct result b)
 	ck_assert_mem_eq(&a, &b, sizeof(a));
 }
 
-static void assert_fails(statd_tensor tensor, enum tensor_access access, int error)
+static void assert_fails(statd_tensor tensor, void *piece, int error)
 {
 	statd_tensor_summary summary = { .count = 77 };
 
-	ck_assert_int_eq(tensor_pass(&tensor, access, NULL, &summary), -error);
+	ck_assert_int_eq(tensor_pass(&tensor, piece, NULL, &summary), -error);
 	ck_assert_uint_eq(summary.count, 77);
 }
 
@@ -99,7 +103,7 @@ START_TEST(bytes_and_empty_tensors_have_no_statistics)
 	const statd_tensor tensors[] = { random_sample(STATD_BYTES), { .dtype = STATD_F32 }, { .read = device_read } };
 
 	for (size_t i = 0; i < 2 * LENGTH(tensors); i++) {
-		statd_tensor_summary summary = pass(tensors[i / 2], i % 2 ? TENSOR_COPY : TENSOR_DIRECT).summary;
+		statd_tensor_summary summary = pass(tensors[i / 2], i % 2 ? by_copy : IN_PLACE).summary;
 
 		ck_assert_uint_eq(summary.count, tensors[i / 2].size);
 		ck_assert(summary.nan == 0 && summary.first_bad == -1 && summary.norm == 0);
@@ -114,19 +118,19 @@ START_TEST(every_way_of_reading_gives_the_same_bits)
 
 	for (statd_dtype dtype = STATD_BYTES; dtype_size(dtype) > 0; dtype++) {
 		statd_tensor tensor = random_sample(dtype);
-		struct result direct = pass(tensor, TENSOR_DIRECT);
+		struct result direct = pass(tensor, IN_PLACE);
 		struct device device = { 0 };
 		statd_tensor remote = on_device(tensor, &device);
 		statd_tensor_summary summary;
 
-		assert_same(pass(tensor, TENSOR_COPY), direct);
-		assert_same(pass(remote, TENSOR_COPY), direct);
+		assert_same(pass(tensor, by_copy), direct);
+		assert_same(pass(remote, by_copy), direct);
 		device.done = 0;
 		ck_assert_int_eq(statd_scan(&remote, &summary), 0);
 		ck_assert_mem_eq(&summary, &direct.summary, sizeof(summary));
 
 		tensor.data = memcpy(elsewhere + 1 + random_below(CACHE_LINE - 1), sample, SAMPLE_SIZE);
-		assert_same(pass(tensor, TENSOR_DIRECT), direct);
+		assert_same(pass(tensor, IN_PLACE), direct);
 	}
 }
 END_TEST
@@ -134,13 +138,13 @@ END_TEST
 START_TEST(a_flipped_bit_changes_the_hash_of_its_block_alone)
 {
 	statd_tensor tensor = random_sample(STATD_BYTES);
-	struct result before = pass(tensor, TENSOR_DIRECT);
+	struct result before = pass(tensor, IN_PLACE);
 
 	for (int i = 0; i < 200; i++) {
 		size_t offset = i == 0 ? SAMPLE_SIZE - 1 : random_below(SAMPLE_SIZE), changed = 0;
 
 		sample[offset] ^= 1 << random_below(8);
-		struct result after = pass(tensor, TENSOR_DIRECT);
+		struct result after = pass(tensor, IN_PLACE);
 
 		for (size_t block = 0; block < SAMPLE_BLOCKS; block++)
 			changed += after.hashes[block] != before.hashes[block];
@@ -158,13 +162,13 @@ START_TEST(a_bad_description_is_refused)
 	ck_assert_int_eq(statd_scan(NULL, &summary), -EINVAL);
 	ck_assert_int_eq(statd_scan(&(statd_tensor){ .data = sample, .size = 8 }, NULL), -EINVAL);
 
-	assert_fails((statd_tensor){ .data = sample, .size = 8, .dtype = STATD_U64 + 1 }, TENSOR_DIRECT, EINVAL);
-	assert_fails((statd_tensor){ .data = sample, .size = 8, .dtype = -1 }, TENSOR_DIRECT, EINVAL);
-	assert_fails((statd_tensor){ .data = sample, .size = 6, .dtype = STATD_F32 }, TENSOR_DIRECT, EINVAL);
-	assert_fails((statd_tensor){ .data = sample, .size = 8, .reserved[2] = 1 }, TENSOR_DIRECT, EINVAL);
-	assert_fails((statd_tensor){ .size = 8 }, TENSOR_DIRECT, EFAULT);
-	assert_fails((statd_tensor){ .size = 8, .read = device_read }, TENSOR_DIRECT, EFAULT);
-	assert_fails((statd_tensor){ .data = sample, .size = (size_t)-8 }, TENSOR_DIRECT, EFAULT);
+	assert_fails((statd_tensor){ .data = sample, .size = 8, .dtype = STATD_U64 + 1 }, IN_PLACE, EINVAL);
+	assert_fails((statd_tensor){ .data = sample, .size = 8, .dtype = -1 }, IN_PLACE, EINVAL);
+	assert_fails((statd_tensor){ .data = sample, .size = 6, .dtype = STATD_F32 }, IN_PLACE, EINVAL);
+	assert_fails((statd_tensor){ .data = sample, .size = 8, .reserved[2] = 1 }, IN_PLACE, EINVAL);
+	assert_fails((statd_tensor){ .size = 8 }, IN_PLACE, EFAULT);
+	assert_fails((statd_tensor){ .size = 8, .read = device_read }, IN_PLACE, EFAULT);
+	assert_fails((statd_tensor){ .data = sample, .size = (size_t)-8 }, IN_PLACE, EFAULT);
 }
 END_TEST
 
@@ -176,7 +180,7 @@ START_TEST(a_failing_read_ends_the_pass)
 	for (size_t i = 0; i < LENGTH(failures); i++) {
 		struct device device = { .fails_at = i * STATD_READ_MAX, .failure = failures[i] };
 
-		assert_fails(on_device(random_sample(STATD_F16), &device), TENSOR_DIRECT, EIO);
+		assert_fails(on_device(random_sample(STATD_F16), &device), IN_PLACE, EIO);
 		ck_assert_uint_eq(device.done, (i + 1) * STATD_READ_MAX);
 	}
 }
@@ -191,16 +195,16 @@ START_TEST(a_copy_survives_memory_that_cannot_be_read)
 		uint8_t *memory = map(size, PROT_READ);
 
 		ck_assert_int_eq(munmap(memory + holes[i], page), 0);
-		assert_fails((statd_tensor){ .data = memory, .size = size }, TENSOR_COPY, EFAULT);
+		assert_fails((statd_tensor){ .data = memory, .size = size }, by_copy, EFAULT);
 	}
-	assert_fails((statd_tensor){ .data = map(size, PROT_NONE), .size = size }, TENSOR_COPY, EFAULT);
-	assert_fails((statd_tensor){ .data = (void *)0xdead000000000000, .size = 8 }, TENSOR_COPY, EFAULT);
+	assert_fails((statd_tensor){ .data = map(size, PROT_NONE), .size = size }, by_copy, EFAULT);
+	assert_fails((statd_tensor){ .data = (void *)0xdead000000000000, .size = 8 }, by_copy, EFAULT);
 
 	/* A mapping past the end of its file would raise SIGBUS. */
 	void *truncated = mmap(NULL, page, PROT_READ, MAP_SHARED, memfd_create("empty", MFD_CLOEXEC), 0);
 
 	ck_assert_ptr_ne(truncated, MAP_FAILED);
-	assert_fails((statd_tensor){ .data = truncated, .size = page }, TENSOR_COPY, EFAULT);
+	assert_fails((statd_tensor){ .data = truncated, .size = page }, by_copy, EFAULT);
 }
 END_TEST
 
@@ -211,7 +215,7 @@ static void *copy_once_alone(void *unused)
 
 	(void)unused;
 	WAIT_UNTIL(strstr(file_read("/proc/self/stat"), ") Z "));
-	_exit(-tensor_pass(&tensor, TENSOR_COPY, NULL, &summary));
+	_exit(-tensor_pass(&tensor, by_copy, NULL, &summary));
 }
 
 START_TEST(a_copy_works_after_the_main_thread_has_exited)

@@ -44,7 +44,7 @@ static json_t *verdicts_of(const char *name)
 
 		for (size_t member = 0; member < LENGTH(members); member++)
 			json_object_set(verdict, members[member], json_object_get(finding, members[member]));
-		json_object_set_new(verdicts, format("%s", json_dumps(verdict, 0)), verdict);
+		json_object_set_new(verdicts, text_of(verdict), verdict);
 	}
 	return verdicts;
 }

@@ -153,7 +153,7 @@ START_TEST(a_bad_rule_in_the_environment_is_a_finding)
 	daemon_start("");
 	for (size_t i = 0; i < LENGTH(values); i++) {
 		ck_assert_int_eq(shell("STATD_WATCH_OPS='%s' %s", values[i], built("examples/stomp")).status, 0);
-		WAIT_UNTIL(strstr(json_dumps(findings_of("dropped"), 0), causes[i]));
+		WAIT_UNTIL(strstr(text_of(findings_of("dropped")), causes[i]));
 	}
 }
 END_TEST
@@ -203,7 +203,7 @@ static void assert_content_stops(const char *folder, const char *cause)
 	produce("make");
 	ck_assert_int_eq(stomp(0), 1);
 	ck_assert_uint_eq(finding_count("dropped"), before + 1);
-	ASSERT_CONTAINS(json_dumps(findings_of("dropped"), 0), cause);
+	ASSERT_CONTAINS(text_of(findings_of("dropped")), cause);
 }
 
 START_TEST(an_unwritable_folder_is_a_finding_and_the_watch_goes_on)

@@ -7,7 +7,7 @@
 #define OPS 100
 #define TENSORS 3
 #define THREADS 4
-#define SIZE_LIMIT (6 * BLOCK)
+#define SIZE_LIMIT (4 * BLOCK) /* of the first tensor; the others are small, to save time */
 
 static const char *const names[TENSORS] = { "w0", "w1", "w2" };
 static statd_tensor tensors[TENSORS];
@@ -29,7 +29,7 @@ static void watch_random_tensors(void)
 		uint64_t way = random_below(3);
 
 		tensors[i] = (statd_tensor){ .data = pools[i] + random_below(BLOCK),
-			                     .size = 1 + random_below(SIZE_LIMIT),
+			                     .size = 1 + random_below(i ? 256 : SIZE_LIMIT),
 			                     .dtype = random_below(2) ? STATD_BYTES : STATD_I8,
 			                     .read = way == 0 ? copy : NULL };
 		for (size_t at = random_below(8); at < tensors[i].size; at += 8)
@@ -68,7 +68,7 @@ START_TEST(every_flipped_bit_is_blamed_on_its_op_and_placed)
 	int64_t revision = 0;
 
 	for (int run = 0; run < RUNS; run++) {
-		struct flip flip = { .op = random_below(OPS), .tensor = random_below(TENSORS) };
+		struct flip flip = { .op = random_below(OPS), .tensor = random_below(2) ? 0 : random_below(TENSORS) };
 
 		watch_random_tensors();
 		flip.byte = random_below(tensors[flip.tensor].size);

@@ -57,7 +57,7 @@ START_TEST(a_declared_write_may_be_seen_half_done)
 	ck_assert_uint_eq(length_at(ask("watch.check", "{'pid':%d}", getpid()), "findings"), 0);
 	ck_assert_int_eq(long_op_end(&update), 0);
 	ck_assert_uint_eq(finding_count("stomp"), 0);
-	ck_assert_ptr_null(strstr(json_dumps(history_of("w"), 0), "stomp"));
+	ck_assert_ptr_null(strstr(text_of(history_of("w")), "stomp"));
 }
 END_TEST
 

@@ -41,11 +41,18 @@ json_t *history_of(const char *name)
 	return at(ask("watch.history", "{'pid':%d,'name':'%s'}", getpid(), name), "samples");
 }
 
+char *text_of(json_t *value)
+{
+	AUTO(drop_memory) char *text = json_dumps(value, 0);
+
+	return format("%s", text);
+}
+
 json_t *only_finding(const char *kind)
 {
 	json_t *findings = findings_of(kind);
 
-	ck_assert_msg(json_array_size(findings) == 1, "not one %s: %s", kind, json_dumps(findings, 0));
+	ck_assert_msg(json_array_size(findings) == 1, "not one %s: %s", kind, text_of(findings));
 	return json_array_get(findings, 0);
 }
 

@@ -25,5 +25,7 @@ json_t *history_of(const char *name);
 
 /* The one finding of this kind, which there must be. */
 json_t *only_finding(const char *kind);
+/* As JSON text, which lives until the test ends. */
+char *text_of(json_t *value);
 /* The strings of an array, with spaces between. */
 char *joined(json_t *strings);
