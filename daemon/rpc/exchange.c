@@ -200,7 +200,7 @@ static int call_begin(struct call *call, json_t *message)
 static int fail_line(struct call *call, const struct parse *parse)
 {
 	call->id = json_null();
-	if (parse->too_dense || json_array_size(parse->root))
+	if (parse->arena.full || json_array_size(parse->root))
 		return fail_too_many_items(call);
 	if (parse->root)
 		return call_fail(call, RPC_INVALID_REQUEST, "a batch must not be empty");
@@ -235,8 +235,14 @@ enum progress exchange_run(struct peer *peer, const char *line, size_t size, uin
 {
 	struct exchange *exchange = &peer->exchange;
 
-	if (!exchange->parsed && !parse_line(&exchange->parse, line, size))
-		return PROGRESS_WAIT;
+	if (!exchange->parsed) {
+		json_t *root = exchange->parse.line ? NULL : lookahead_take(peer->lookahead, peer->line);
+
+		if (root)
+			exchange->parse.root = root;
+		else if (!parse_line(&exchange->parse, line, size))
+			return PROGRESS_WAIT;
+	}
 	exchange->parsed = true;
 
 	enum progress progress = run_message(peer, deadline);

@@ -11,37 +11,47 @@ struct block {
 	max_align_t bytes[];
 };
 
-static _Thread_local struct parse *parsing;
+static _Thread_local struct arena *parsing;
 static struct parse *long_lines;
 
-static void *arena_grow(struct parse *parse, size_t size)
+static void *arena_grow(struct arena *arena, size_t size)
 {
 	size_t room = greatest(size, BLOCK_SIZE);
 
-	parse->too_dense = parse->allocated + room > ARENA_MAX;
+	arena->full = arena->allocated + room > ARENA_MAX;
 
-	struct block *block = parse->too_dense ? NULL : malloc(sizeof(*block) + room);
+	struct block *block = arena->full ? NULL : malloc(sizeof(*block) + room);
 
 	if (!block)
 		return NULL;
-	LL_PREPEND(parse->blocks, block);
-	parse->allocated += room;
-	parse->free = (char *)block->bytes + size;
-	parse->end = (char *)block->bytes + room;
+	LL_PREPEND(arena->blocks, block);
+	arena->allocated += room;
+	arena->free = (char *)block->bytes + size;
+	arena->end = (char *)block->bytes + room;
 	return block->bytes;
+}
+
+void *arena_take(struct arena *arena, size_t size)
+{
+	size = (size + 7) & ~(size_t)7;
+	if (size > (size_t)(arena->end - arena->free))
+		return arena_grow(arena, size);
+	arena->free += size;
+	return arena->free - size;
+}
+
+void arena_free(struct arena *arena)
+{
+	struct block *block, *next;
+
+	LL_FOREACH_SAFE(arena->blocks, block, next)
+		free(block);
+	*arena = (struct arena){ 0 };
 }
 
 static void *json_allocate(size_t size)
 {
-	struct parse *parse = parsing;
-
-	if (!parse)
-		return malloc(size);
-	size = (size + 7) & ~(size_t)7;
-	if (size > (size_t)(parse->end - parse->free))
-		return arena_grow(parse, size);
-	parse->free += size;
-	return parse->free - size;
+	return parsing ? arena_take(parsing, size) : malloc(size);
 }
 
 static void json_release(void *memory)
@@ -56,13 +66,21 @@ void parser_init(void)
 	json_object_seed(0);
 }
 
+json_t *arena_parse(struct arena *arena, const char *line, size_t size, json_error_t *error)
+{
+	parsing = arena;
+
+	json_t *root = json_loadb(line, size, JSON_REJECT_DUPLICATES | JSON_DECODE_ANY, error);
+
+	parsing = NULL;
+	return root;
+}
+
 static void *parse_now(void *context)
 {
 	struct parse *parse = context;
 
-	parsing = parse;
-	parse->root = json_loadb(parse->line, parse->size, JSON_REJECT_DUPLICATES | JSON_DECODE_ANY, &parse->error);
-	parsing = NULL;
+	parse->root = arena_parse(&parse->arena, parse->line, parse->size, &parse->error);
 	__atomic_store_n(&parse->done, true, __ATOMIC_RELEASE);
 	return NULL;
 }
@@ -99,10 +117,7 @@ bool parse_line(struct parse *parse, const char *line, size_t size)
 
 void parse_clear(struct parse *parse)
 {
-	struct block *block, *next;
-
 	parse_leave_queue(parse);
-	LL_FOREACH_SAFE(parse->blocks, block, next)
-		free(block);
+	arena_free(&parse->arena);
 	*parse = (struct parse){ 0 };
 }

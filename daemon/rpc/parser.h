@@ -6,17 +6,26 @@
 
 #include "proto/base.h"
 
+/* Memory that is freed all at once. Starts zeroed. */
+struct arena {
+	struct block *blocks;
+	char *free, *end;
+	size_t allocated;
+	bool full; /* it was asked for far more than any message within the limits needs */
+};
+
+void *arena_take(struct arena *arena, size_t size);
+/* NULL on failure. The tree is never to be changed or released. `error` may be NULL. */
+json_t *arena_parse(struct arena *arena, const char *line, size_t size, json_error_t *error);
+void arena_free(struct arena *arena);
+
 /* Starts zeroed. */
 struct parse {
 	const char *line;
 	size_t size;
-	json_t *root; /* NULL on failure; never to be changed or released */
+	json_t *root;
 	json_error_t error;
-	bool too_dense; /* it holds far more items than a message may */
-
-	struct block *blocks;
-	char *free, *end;
-	size_t allocated;
+	struct arena arena;
 
 	struct parse *next, *prev; /* among the long lines */
 	pthread_t thread;

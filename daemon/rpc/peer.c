@@ -31,7 +31,7 @@ static void peer_account(struct peer *peer)
 {
 	const struct exchange *exchange = &peer->exchange;
 	size_t held = peer->in.capacity + peer->out.capacity + exchange->job_size +
-	              (exchange->parsed ? exchange->parse.allocated : 0);
+	              (exchange->parsed ? exchange->parse.arena.allocated : 0);
 
 	user_give(peer->user, LIMIT_BUFFERS, peer->charged);
 	user_charge(peer->user, LIMIT_BUFFERS, held);
@@ -95,10 +95,14 @@ static bool read_more(struct peer *peer)
 	const struct quota *quota = &peer->manager->model.quota;
 	bool tight = peer->user->used[LIMIT_BUFFERS] > quota->each[LIMIT_BUFFERS] / 2;
 
+	lookahead_drop(&peer->lookahead);
 	buffer_consume(&peer->in, peer->line);
 	peer->line_end -= peer->line;
 	peer->line = 0;
-	return !peer->ended && peer_receive(peer, tight ? SHORT_LINE : SIZE_MAX);
+	if (peer->ended || !peer_receive(peer, tight ? SHORT_LINE : SIZE_MAX))
+		return false;
+	peer->lookahead = lookahead_start(peer->in.bytes, peer->in.size);
+	return true;
 }
 
 /* PROGRESS_DONE if it must wait for the socket. */
@@ -160,6 +164,7 @@ static void peer_free(struct peer *peer)
 	task_cancel(&peer->task);
 	debt_clear(&peer->manager->arrears, &peer->debt);
 	exchange_clear(&peer->exchange);
+	lookahead_drop(&peer->lookahead);
 	bell_untie(&peer->bell);
 	handles_free(peer);
 	app_put(peer->app);

@@ -5,6 +5,7 @@
 
 #include "daemon/input/segment.h"
 #include "daemon/rpc/exchange.h"
+#include "daemon/rpc/lookahead.h"
 
 /* What all connections share. */
 struct peers {
@@ -26,7 +27,8 @@ struct peer {
 	struct event *readable, *writable;
 
 	struct buffer in, out;
-	size_t line, line_end; /* in `in`: the line in hand, or else how far it has been searched for one */
+	size_t line, line_end;       /* in `in`: the line in hand, or else how far it has been searched for one */
+	struct lookahead *lookahead; /* of `in` */
 	bool has_line;
 	bool discarding;   /* the rest of a line that was refused */
 	bool needs_commit; /* it has changed or been shown figures since its last reply */
