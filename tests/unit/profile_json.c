@@ -1,0 +1,187 @@
+/* Profiling clients of the protocol, and what the profile methods refuse. */
+#include <inttypes.h>
+
+#include "tests/trace/events.h"
+
+static void make_span(struct worker worker, const char *name)
+{
+	notify(worker.connection, "span.begin", "{'name':'%s'}", name);
+	call(worker.connection, "span.end", "{'name':'%s'}", name);
+}
+
+static void record_with_given_times(const char *mode)
+{
+	daemon_start("");
+
+	struct worker worker = worker_start("script");
+	struct connection to = worker.connection;
+
+	make_span(worker, "before");
+	ck_assert_int_eq(integer_at(ask("profile.start", "%s", mode), "processes"), 1);
+
+	uint64_t now = clock_ns(CLOCK_MONOTONIC);
+
+	notify(to, "span.begin", "{'name':'outer','item':1,'thread':77,'at':%" PRIu64 "}", now);
+	notify(to, "span.record", "{'name':'inner','item':2,'thread':77,'began':%" PRIu64 ",'ended':%" PRIu64 "}",
+	       now + 10 * MILLISECOND, now + 30 * MILLISECOND);
+	notify(to, "span.event", "{'name':'instant','item':3,'thread':77,'at':%" PRIu64 "}", now + 40 * MILLISECOND);
+	notify(to, "span.end", "{'name':'outer','thread':77,'at':%" PRIu64 "}", now + 100 * MILLISECOND);
+	notify(to, "step", "{'step':4}");
+	call(to, "span.begin", "{'name':'stuck','item':5}");
+	worker_kill(worker, SIGKILL);
+	ck_assert_str_eq(string_at(process_ended(worker.pid), "last_spans/1/name"), "outer");
+
+	struct events events = trace_save("{'app':'script'}");
+	const struct event *outer = event_named(events, 'X', "outer"), *inner = event_named(events, 'X', "inner");
+
+	ck_assert_uint_eq(events_count(events, 'X', "before"), 0);
+	ck_assert(outer->pid == worker.pid && outer->tid == 77 && outer->item == 1 && inner->parent == outer);
+	ck_assert_int_eq(inner->ended - inner->began, 20 * MILLISECOND);
+	ck_assert_double_eq_tol((double)(outer->ended - outer->began), 100e6, 1e5);
+	ck_assert_int_eq(figure_of("outer", "self_ns"), outer->ended - outer->began - 20 * MILLISECOND);
+	ck_assert_int_eq(event_named(events, 'i', "instant")->item, 3);
+	ck_assert_int_eq(integer_at(event_named(events, 'i', "step")->json, "args/step"), 4);
+	ck_assert(event_named(events, 'X', "stuck")->open && event_named(events, 'X', "stuck")->tid == worker.pid);
+	ck_assert_str_eq(string_at(event_named(events, 'i', "signaled")->json, "cat"), "finding");
+}
+
+START_TEST(spans_events_and_steps_come_as_json)
+{
+	record_with_given_times("{}");
+}
+END_TEST
+
+START_TEST(they_come_to_a_flight_recorder_too)
+{
+	record_with_given_times("{'flight':true}");
+}
+END_TEST
+
+START_TEST(json_and_the_library_share_one_clock)
+{
+	daemon_start("");
+	ask("profile.start", "{}");
+
+	struct worker worker = worker_start("script");
+	statd_span around = statd_span_get("around");
+
+	statd_span_begin(around, 0);
+	spin(MILLISECOND);
+	call(worker.connection, "span.event", "{'name':'between'}");
+	spin(MILLISECOND);
+	statd_span_end(around);
+
+	struct events events = trace_save("{}");
+
+	ck_assert_int_gt(event_named(events, 'i', "between")->began, event_named(events, 'X', "around")->began);
+	ck_assert_int_lt(event_named(events, 'i', "between")->began, event_named(events, 'X', "around")->ended);
+}
+END_TEST
+
+START_TEST(a_pid_or_an_app_selects_and_an_app_takes_in_later_processes)
+{
+	daemon_start("");
+
+	struct worker a = worker_start("a"), b = worker_start("b"), c = worker_start("c");
+
+	ask("profile.start", "{'app':'a'}");
+	ask("profile.start", "{'pid':%d}", b.pid);
+
+	struct worker later_a = worker_start("a"), later_b = worker_start("b");
+	const struct worker all[] = { a, b, c, later_a, later_b };
+
+	for (size_t i = 0; i < LENGTH(all); i++)
+		make_span(all[i], "work");
+	ck_assert_uint_eq(events_count(trace_save("{}"), 'X', "work"), 3);
+	ck_assert_uint_eq(events_count(trace_save("{'app':'a'}"), 'X', "work"), 2);
+	ck_assert_int_eq(event_named(trace_save(format("{'pid':%d}", b.pid)), 'X', "work")->pid, b.pid);
+	ck_assert_int_eq(integer_at(ask("profile.stop", "{'app':'a'}"), "processes"), 2);
+	make_span(worker_start("a"), "work");
+	make_span(b, "work");
+	ck_assert_int_eq(figure_of("work", "count"), 4);
+	ck_assert_int_eq(integer_at(ask("profile.clear", "{}"), "processes"), 2);
+	ck_assert_int_eq(figure_of("work", "count"), 2);
+}
+END_TEST
+
+START_TEST(a_refusal_names_its_cause_and_keeps_the_recording)
+{
+	daemon_start("");
+
+	struct connection to = connection_open();
+	struct worker worker = worker_start("script"), other = worker_start("other");
+
+	ASSERT_CONTAINS(refusal(to, -32006, "profile.stop", "{}"), "not been started");
+	ASSERT_CONTAINS(refusal(to, -32006, "profile.save", "{}"), "nothing has been recorded");
+	ASSERT_CONTAINS(refusal(to, -32006, "profile.summary", "{}"), "nothing has been recorded");
+	ASSERT_CONTAINS(refusal(to, -32003, "profile.start", "{'pid':%d}", getpid()), format("%d", getpid()));
+	ASSERT_CONTAINS(refusal(to, -32602, "profile.start", "{'pid':1,'app':'a'}"), "not both");
+	ASSERT_CONTAINS(refusal(to, -32602, "profile.start", "{'flight':'yes'}"), "flight");
+	ask("profile.start", "{'pid':%d}", worker.pid);
+	make_span(worker, "work");
+	ASSERT_CONTAINS(refusal(worker.connection, -32602, "span.record", "{'name':'x','began':2,'ended':1}"), "began");
+	ASSERT_CONTAINS(refusal(worker.connection, -32602, "span.record", "{'name':'x'}"), "began");
+	refusal(to, -32006, "profile.stop", "{'pid':%d}", other.pid);
+	refusal(to, -32006, "profile.stop", "{'app':'other'}");
+	ask("profile.start", "{'pid':%d}", worker.pid);
+	ask("profile.stop", "{}");
+	refusal(to, -32006, "profile.stop", "{}");
+	ck_assert_uint_eq(events_count(trace_save("{}"), 'X', "work"), 1);
+	ck_assert_uint_eq(events_count(trace_save("{}"), 'X', "x"), 0);
+}
+END_TEST
+
+static const char *const awkward[] = {
+	"\"},{\"ph\":\"X",          "back\\slash", "two\nlines", "\x1b[31mred", "</script>", "=SUM(A1)", "\xe2\x80\xa8",
+	"\xe5\x89\x8d\xe5\x90\x91", "%s%n"
+};
+
+static void use_awkward_names(void)
+{
+	REQUIRE(statd_init(awkward[0]) == 0);
+	pthread_setname_np(pthread_self(), "\"cut\xe5\x89");
+	for (size_t i = 0; i < LENGTH(awkward); i++) {
+		span_make(awkward[i], i);
+		statd_span_event(statd_span_get(awkward[i]), i);
+	}
+}
+
+START_TEST(any_name_stays_text)
+{
+	daemon_start("");
+	ask("profile.start", "{}");
+	process_ended(client_run(use_awkward_names));
+
+	struct events events = trace_save("{}");
+
+	for (size_t i = 0; i < LENGTH(awkward); i++) {
+		ck_assert_int_eq(event_named(events, 'X', awkward[i])->item, i);
+		ck_assert_int_eq(event_named(events, 'i', awkward[i])->item, i);
+	}
+	ck_assert_str_eq(string_at(event_named(events, 'M', "process_name")->json, "args/name"), awkward[0]);
+	ASSERT_CONTAINS(string_at(event_named(events, 'M', "thread_name")->json, "args/name"), "\"cut");
+}
+END_TEST
+
+START_TEST(device_memory_is_a_counter_track)
+{
+	daemon_start("");
+	ask("profile.start", "{}");
+
+	struct worker worker = worker_start("script");
+
+	ask("devices.update",
+	    "{'source':'nvml','interval_ns':60000000000,'processes':[{'pid':%d,'devices':{'gpu0':{'now':4096}}}]}",
+	    worker.pid);
+	ck_assert_int_eq(integer_at(event_named(trace_save("{}"), 'C', "device")->json, "args/bytes"), 4096);
+}
+END_TEST
+
+Suite *test_suite(void)
+{
+	return SUITE_OF("profile_json", spans_events_and_steps_come_as_json, they_come_to_a_flight_recorder_too,
+	                json_and_the_library_share_one_clock,
+	                a_pid_or_an_app_selects_and_an_app_takes_in_later_processes,
+	                a_refusal_names_its_cause_and_keeps_the_recording, any_name_stays_text,
+	                device_memory_is_a_counter_track);
+}
