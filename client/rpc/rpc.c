@@ -242,6 +242,10 @@ int rpc_copy(struct rpc *rpc, const char *method, json_t *params, FILE *out)
 
 		fwrite(rpc->buffer + rpc->start, 1, size, out);
 		rpc->start += size;
+		if (ferror(out)) {
+			rpc_close(rpc);
+			return 0;
+		}
 	} while (!line_is_whole(rpc));
 	TRY(expect(rpc, result_tail));
 	fputc('\n', out);

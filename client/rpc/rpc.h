@@ -40,7 +40,8 @@ void rpc_close(struct rpc *rpc);
 /* `ret_result` may be NULL. */
 int rpc_call(struct rpc *rpc, const char *method, json_t *params, json_t **ret_result);
 
-/* Copies the result and a newline to `out` as it arrives, unparsed. The caller checks `out` for errors. */
+/* Copies the result and a newline to `out` as it arrives, unparsed. The caller checks `out` for errors,
+ * the first of which ends the copy and the connection. */
 int rpc_copy(struct rpc *rpc, const char *method, json_t *params, FILE *out);
 
 /* Walks a result that is an object, holding one value at a time. The visitor gets each element of a member that is

@@ -20,6 +20,11 @@
 	ROW(watch_history) \
 	ROW(watch_ops) \
 	ROW(watch_clear) \
+	ROW(profile_start) \
+	ROW(profile_stop) \
+	ROW(profile_save) \
+	ROW(profile_summary) \
+	ROW(profile_clear) \
 	ROW(add) \
 	ROW(set) \
 	ROW(observe) \

@@ -29,6 +29,12 @@ void table_add(struct table *table, json_t *row)
 	table->rows++;
 }
 
+void table_add_all(struct table *table, json_t *rows)
+{
+	for (size_t i = 0; i < json_array_size(rows); i++)
+		table_add(table, json_array_get(rows, i));
+}
+
 void table_clear(struct table *table)
 {
 	if (table->stream)
@@ -122,8 +128,7 @@ void table_print_array(FILE *out, const struct column *columns, json_t *rows)
 {
 	struct table table = { .columns = columns };
 
-	for (size_t i = 0; i < json_array_size(rows); i++)
-		table_add(&table, json_array_get(rows, i));
+	table_add_all(&table, rows);
 	if (table.rows)
 		fputc('\n', out);
 	table_print(&table, out);

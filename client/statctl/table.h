@@ -38,6 +38,7 @@ struct table {
 };
 
 void table_add(struct table *table, json_t *row);
+void table_add_all(struct table *table, json_t *rows);
 /* Prints the rows and lets them go. Later ones line up with them where they fit. */
 void table_print(struct table *table, FILE *out);
 void table_clear(struct table *table);

@@ -2,8 +2,10 @@
 
 #include "client/statctl/arguments.h"
 #include "client/statctl/field.h"
+#include "client/statctl/outfile.h"
 #include "client/statctl/run/private.h"
 #include "client/statctl/run/summary.h"
+#include "client/statctl/run/timeline.h"
 #include "client/statctl/suggest.h"
 
 #define DEFAULT_LINGER "2s"
@@ -13,7 +15,7 @@ struct run {
 	struct ctl *ctl;
 	json_t *fail_on; /* an object with a member for each kind */
 	json_int_t linger;
-	const char *sample_interval;
+	const char *sample_interval, *trace;
 	FILE *report;
 
 	struct private_daemon daemon;
@@ -70,6 +72,8 @@ static int read_options(struct run *run)
 	json_int_t interval_ns;
 
 	run->sample_interval = interval ? interval : DEFAULT_SAMPLE_INTERVAL;
+	run->trace = ctl_option(ctl, "trace");
+	run->job.traced = run->trace;
 	run->fail_on = must(json_object());
 	for (const struct given_option *option = ctl->options; option->name; option++)
 		if (strcmp(option->name, "fail-on") == 0 && add_kinds(run, option->value) != EXIT_SUCCESS)
@@ -109,6 +113,9 @@ static int track_descendants(struct run *run)
 		r = rpc_call(rpc, "track",
 		             json_pack("{s:i,s:b,s:b}", "pid", getpid(), "tree", true, "descendants_only", true),
 		             &result);
+	/* A shared daemon holds other jobs too, whose recordings are not ours to start or drop. */
+	if (r == 0 && run->trace && run->daemon.keeper)
+		r = rpc_call(rpc, "profile.start", json_object(), NULL);
 	rpc_close(rpc);
 	run->job.socket_path = run->socket_path;
 	run->outcome =
@@ -159,6 +166,8 @@ static int report(struct run *run)
 		r = outcome_walk(&run->outcome, "findings", count_if_failing, run);
 	if (r < 0)
 		return ctl_fail("cannot report on the job: %s", ctl->rpc.message);
+	if (run->trace && timeline_save(ctl, &run->job, &run->outcome, run->trace) != EXIT_SUCCESS)
+		return EXIT_FAILURE;
 	if (run->report && (fflush(run->report) == EOF || ferror(run->report)))
 		return ctl_fail("cannot write %s: %s", ctl_option(ctl, "report"), strerror(errno));
 	return run->failing_findings ? EXIT_FINDING : EXIT_SUCCESS;
@@ -169,6 +178,8 @@ static int run_job(struct ctl *ctl)
 	AUTO(run_clear) struct run run = { .ctl = ctl };
 	int status = read_options(&run);
 
+	if (status == EXIT_SUCCESS && run.trace)
+		status = outfile_check(run.trace);
 	if (status != EXIT_SUCCESS)
 		return status;
 	job_prepare(&run.job);
@@ -197,11 +208,13 @@ const struct command command_run = {
 		{ "attach", NULL, "Use the running daemon, which keeps the results", 0 },
 		{ "fail-on", "KIND,...", "Exit with 4 after such a finding: leak, growth, stall, ..., or any", 0 },
 		{ "report", "FILE", "Also write the report there, as JSON in the shape of a dump", 0 },
+		{ "trace", "FILE", "Record the whole run, and write it there as Chrome trace JSON", 0 },
 		{ "linger", "DURATION", "How long to wait for what CMD leaves running (" DEFAULT_LINGER ")", 0 },
 		{ "sample-interval", "DURATION", "How often the private daemon samples (" DEFAULT_SAMPLE_INTERVAL ")", 0 },
 	},
 	.examples = "  statctl run -- make -j8\n"
-	            "  statctl run --fail-on leak,stall --report run.json -- ./train --epochs 1\n",
+	            "  statctl run --fail-on leak,stall --report run.json -- ./train --epochs 1\n"
+	            "  statctl run --trace trace.json -- ./train\n",
 	.operands_min = 1,
 	.operands_max = OPERANDS_ANY,
 	.runs_program = true,

@@ -40,8 +40,18 @@ static void tell_daemon(const struct job *job, const char *method, json_t *param
 	rpc_call(&rpc, method, params, NULL);
 }
 
+/* The recording starts before the program does, so that even a JSON client's first span is in it. */
+static void start_recording(const struct job *job)
+{
+	tell_daemon(job, "track", json_pack("{s:i}", "pid", getpid()));
+	tell_daemon(job, "profile.start", json_pack("{s:i}", "pid", getpid()));
+	setenv("STATD_PROFILE", "1", true);
+}
+
 static _Noreturn void become(const struct job *job, char **argv, int error_pipe)
 {
+	if (job->traced)
+		start_recording(job);
 	sigaction(SIGCHLD, &job->original_child_action, NULL);
 	sigprocmask(SIG_SETMASK, &job->original_mask, NULL);
 	execvp(argv[0], argv);

@@ -7,6 +7,7 @@
 
 struct job {
 	const char *socket_path; /* of the daemon that watches it */
+	bool traced;
 
 	pid_t pid;
 	bool ended;

@@ -1,0 +1,9 @@
+/* All that is known of one process, for people. */
+#pragma once
+
+#include "client/statctl/ctl.h"
+
+/* The parameters of its dump. `by` is "pid" or "process". */
+json_t *report_params(const char *by, json_int_t number);
+/* Returns what rpc functions do. */
+int report_print(FILE *out, struct rpc *rpc, json_t *params);
