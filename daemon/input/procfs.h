@@ -57,6 +57,8 @@ struct rss_probe {
 	uint64_t peak;
 	uint64_t cpu_at_peak; /* the process's CPU time when its high-water mark was last read */
 	unsigned samples_since_peak;
+	uint64_t resident, cpu_at_resident; /* the last reading */
+	unsigned samples_since_resident;
 };
 
 #define RSS_PROBE_CLOSED ((struct rss_probe){ .fd = -1, .status_fd = -1 })

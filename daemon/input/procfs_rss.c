@@ -11,6 +11,9 @@
 #define PEAK_AFTER_CPU (250 * MICROSECOND)
 #define PEAK_AFTER_SAMPLES 30
 
+/* A process that has not run can only have lost pages to the kernel, which shows within this many samples. */
+#define IDLE_SAMPLES 5
+
 void rss_probe_close(struct rss_probe *probe)
 {
 	drop_fd(&probe->fd);
@@ -126,10 +129,23 @@ static bool mark_is_due(struct rss_probe *probe, uint64_t cpu)
 	return cpu - probe->cpu_at_peak >= PEAK_AFTER_CPU || ++probe->samples_since_peak >= PEAK_AFTER_SAMPLES;
 }
 
+static int resident_now(struct rss_probe *probe, uint64_t cpu, bool fully, uint64_t *ret_bytes)
+{
+	bool idle = cpu && cpu == probe->cpu_at_resident && ++probe->samples_since_resident < IDLE_SAMPLES;
+	int r = idle && !fully ? 0 : read_resident(probe->fd, &probe->resident);
+
+	if (!idle || r < 0) {
+		probe->cpu_at_resident = r < 0 ? 0 : cpu;
+		probe->samples_since_resident = 0;
+	}
+	*ret_bytes = probe->resident;
+	return r;
+}
+
 static int sample(struct rss_probe *probe, bool fully, struct rss_sample *ret_sample)
 {
 	uint64_t cpu = cpu_time(probe->pid), resident = 0;
-	int r = probe->fd < 0 ? -ESRCH : read_resident(probe->fd, &resident);
+	int r = probe->fd < 0 ? -ESRCH : resident_now(probe, cpu, fully, &resident);
 
 	if (r == -ESRCH) {
 		r = reopen(probe, &resident);
