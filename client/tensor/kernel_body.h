@@ -239,4 +239,8 @@ void KERNEL(struct tally *tally, statd_dtype dtype, const uint8_t *data, size_t 
 		if (hashes)
 			*hashes++ = XXH3_64bits(data + offset, length);
 	}
+#if VECTOR_SIZE == 32
+	/* GCC leaves this out below -O2, and the host's SSE code then runs several times slower. */
+	_mm256_zeroupper();
+#endif
 }
