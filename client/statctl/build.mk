@@ -1,6 +1,7 @@
 STATCTL_OBJECTS := $(call objects,$(wildcard client/statctl/*.c client/statctl/*/*.c))
 
 $(STATCTL_OBJECTS) $(BUILD)/bin/statctl: PACKAGES += jansson
+$(call objects,client/statctl/top/screen.c) $(BUILD)/bin/statctl: PACKAGES += ncursesw
 $(BUILD)/bin/statctl: $(STATCTL_OBJECTS) $(BUILD)/rpc.a $(BUILD)/proto.a
 	@mkdir -p $(@D)
 	$(LINK)
@@ -11,6 +12,8 @@ install-statctl: $(BUILD)/bin/statctl
 
 all: $(BUILD)/bin/statctl
 install: install-statctl
+
+SETUP_PACKAGES += libncurses-dev
 
 # For the tests: time is the oracle of peak RSS, socat a tracked client, and script gives a terminal.
 SETUP_PACKAGES += time socat bsdutils

@@ -13,6 +13,7 @@
 	ROW(status) \
 	ROW(dump) \
 	ROW(ps) \
+	ROW(top) \
 	ROW(report) \
 	ROW(findings) \
 	ROW(watch_list) \

@@ -8,6 +8,9 @@
 #define GAP 2
 /* A wider cell pushes its own row aside, instead of padding every other. */
 #define WIDTH_MAX 100
+/* An elastic column shrinks to the first before spare ones go, and to the second after. */
+#define WIDTH_FAIR 32
+#define WIDTH_MIN 7
 
 struct cell {
 	const char *text;
@@ -72,10 +75,59 @@ static bool measure(struct table *table)
 				table->widths[i] = strlen(table->columns[i].title);
 				grew = true;
 			}
-			if (width <= WIDTH_MAX)
+			if (width <= WIDTH_MAX || table->columns[i].flags & ELASTIC)
 				table->widths[i] = greatest(table->widths[i], width);
 		}
 	return grew;
+}
+
+static bool fits(const struct table *table)
+{
+	size_t total = 0;
+
+	for (size_t i = 0; table->columns[i].title; i++)
+		total += table->widths[i] ? table->widths[i] + GAP : 0;
+	return total <= table->room + GAP;
+}
+
+static void squeeze(struct table *table, size_t narrowest)
+{
+	while (!fits(table)) {
+		size_t *widest = &narrowest;
+
+		for (size_t i = 0; table->columns[i].title; i++)
+			if (table->columns[i].flags & ELASTIC && table->widths[i] > *widest)
+				widest = &table->widths[i];
+		if (widest == &narrowest)
+			return;
+		--*widest;
+	}
+}
+
+static void make_fit(struct table *table)
+{
+	size_t natural[COLUMNS_MAX], count = 0;
+
+	memcpy(natural, table->widths, sizeof(natural));
+	squeeze(table, WIDTH_FAIR);
+	while (table->columns[count].title)
+		count++;
+	while (count-- > 0 && !fits(table))
+		if (table->columns[count].flags & SPARE)
+			table->widths[count] = natural[count] = 0;
+	memcpy(table->widths, natural, sizeof(natural));
+	squeeze(table, WIDTH_MIN);
+}
+
+/* Text that is wider than `width`, with a mark in place of what is over. The caller frees it. */
+static char *cut_short(const char *text, size_t width)
+{
+	size_t size = 0, used = 0, step, columns;
+	char *cut;
+
+	for (; (step = text_step(text + size, &columns)) && used + columns < width; size += step)
+		used += columns;
+	return must(asprintf(&cut, "%.*s%s", (int)size, text, terminal_draws() ? "\u2026" : "~") < 0 ? NULL : cut);
 }
 
 /* Blanks are owed until something follows them, so that no line ends in any. */
@@ -85,6 +137,11 @@ static void print_cell(FILE *out, const struct column *column, size_t width, str
 		return;
 	if (!*cell.text)
 		cell = (struct cell){ "-", STYLE_DIM };
+
+	AUTO(drop_memory)
+	char *cut = column->flags & ELASTIC && text_width(cell.text) > width ? cut_short(cell.text, width) : NULL;
+
+	cell.text = cut ? cut : cell.text;
 
 	size_t padding = width - least(width, text_width(cell.text));
 	size_t before = column->flags & ALIGN_RIGHT ? padding : 0;
@@ -105,23 +162,32 @@ static void print_titles(const struct table *table, FILE *out)
 	putc_unlocked('\n', out);
 }
 
-void table_print(struct table *table, FILE *out)
+void table_print_some(struct table *table, FILE *out, size_t first, size_t count)
 {
 	if (!table->rows)
 		return;
-	if (measure(table))
-		print_titles(table, out);
 
+	bool titled = measure(table);
 	const char *at = first_cell(table);
 
-	for (size_t row = 0; row < table->rows; row++) {
+	if (table->room)
+		make_fit(table);
+	if (titled)
+		print_titles(table, out);
+	for (size_t row = 0; row < least(table->rows, first + count); row++) {
 		size_t owed = 0;
 
 		for (size_t i = 0; table->columns[i].title; i++)
-			print_cell(out, &table->columns[i], table->widths[i], next_cell(&at), &owed);
-		putc_unlocked('\n', out);
+			print_cell(out, &table->columns[i], row < first ? 0 : table->widths[i], next_cell(&at), &owed);
+		if (row >= first)
+			putc_unlocked('\n', out);
 	}
 	table_clear(table);
+}
+
+void table_print(struct table *table, FILE *out)
+{
+	table_print_some(table, out, 0, table->rows);
 }
 
 void table_print_array(FILE *out, const struct column *columns, json_t *rows)

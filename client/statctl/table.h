@@ -16,6 +16,8 @@ enum column_flag {
 	IF_USED = 1 << 1, /* left out while all its cells are empty */
 	OWNER = 1 << 2,   /* says whose the row is */
 	CURRENT = 1 << 3, /* means nothing once the processes have ended */
+	ELASTIC = 1 << 4, /* cut short to fit the room */
+	SPARE = 1 << 5,   /* left out to fit it, from the right */
 };
 
 /* A list of these ends with a NULL title. */
@@ -29,6 +31,7 @@ struct column {
 struct table {
 	const struct column *columns;
 	unsigned omitted; /* IF_USED columns with any of these flags stay empty */
+	size_t room;      /* the columns of the screen, if it has to fit */
 	size_t rows;
 	size_t widths[COLUMNS_MAX];
 
@@ -41,6 +44,7 @@ void table_add(struct table *table, json_t *row);
 void table_add_all(struct table *table, json_t *rows);
 /* Prints the rows and lets them go. Later ones line up with them where they fit. */
 void table_print(struct table *table, FILE *out);
+void table_print_some(struct table *table, FILE *out, size_t first, size_t count);
 void table_clear(struct table *table);
 
 /* A table of an array's elements, after an empty line. Nothing if there are none. */

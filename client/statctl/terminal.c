@@ -5,9 +5,11 @@
 #include <string.h>
 #include <wchar.h>
 
+#include "client/statctl/ctl.h"
 #include "proto/text.h"
 
 static bool draws, colours[STDERR_FILENO + 1];
+static _Thread_local FILE *marked_stream;
 
 void terminal_init(void)
 {
@@ -28,24 +30,28 @@ bool terminal_draws(void)
 	return draws;
 }
 
-static bool has_colours(FILE *out)
+bool terminal_colours(FILE *out)
 {
 	return (out == stdout && colours[STDOUT_FILENO]) || (out == stderr && colours[STDERR_FILENO]);
 }
 
+size_t text_step(const char *text, size_t *ret_width)
+{
+	wchar_t character;
+	ssize_t size = *text & 0x80 ? (ssize_t)mbrtowc(&character, text, MB_CUR_MAX, &(mbstate_t){ 0 }) : 1;
+	int columns = size > 1 ? wcwidth(character) : 1;
+
+	*ret_width = columns < 0 ? 1 : (size_t)columns;
+	return size < 1 ? 1 : (size_t)size;
+}
+
 size_t text_width(const char *text)
 {
-	size_t width = 0;
+	size_t total = 0;
 
-	while (*text) {
-		wchar_t character;
-		int length = *text & 0x80 ? mbtowc(&character, text, MB_CUR_MAX) : 1;
-		int columns = length > 1 ? wcwidth(character) : 1;
-
-		width += columns < 0 ? 1 : (size_t)columns;
-		text += length < 1 ? 1 : length;
-	}
-	return width;
+	for (size_t width; *text; total += width)
+		text += text_step(text, &width);
+	return total;
 }
 
 void print_text(FILE *out, const char *text)
@@ -76,8 +82,22 @@ void print_styled(FILE *out, enum style style, const char *text)
 		[STYLE_BOLD] = "1", [STYLE_DIM] = "2", [STYLE_GOOD] = "32", [STYLE_WARNING] = "33", [STYLE_BAD] = "31",
 	};
 
-	if (style != STYLE_PLAIN && has_colours(out))
+	if (style != STYLE_PLAIN && out == marked_stream)
+		fprintf(out, "%c%c%s%c%c", STYLE_MARK, STYLE_CODE + style, text, STYLE_MARK, STYLE_CODE + STYLE_PLAIN);
+	else if (style != STYLE_PLAIN && terminal_colours(out))
 		fprintf(out, "\033[%sm%s\033[0m", codes[style], text);
 	else
 		fputs(text, out);
+}
+
+FILE *marked_text_open(struct marked_text *marked)
+{
+	marked_stream = marked->out = must(open_memstream(&marked->text, &marked->size));
+	return marked->out;
+}
+
+char *marked_text_close(struct marked_text *marked)
+{
+	marked_stream = NULL;
+	return must(fclose(marked->out) == 0 ? marked->text : NULL);
 }

@@ -14,6 +14,7 @@ enum style {
 	STYLE_GOOD,
 	STYLE_WARNING,
 	STYLE_BAD,
+	STYLES,
 };
 
 void terminal_init(void);
@@ -21,6 +22,10 @@ void terminal_init(void);
 /* Whether the user's locale can show lines and blocks. */
 bool terminal_draws(void);
 
+bool terminal_colours(FILE *out);
+
+/* The size of the character that printable text starts with, and the columns that it takes up. */
+size_t text_step(const char *text, size_t *ret_width);
 /* The columns that printable text takes up. */
 size_t text_width(const char *text);
 
@@ -30,3 +35,18 @@ void print_text(FILE *out, const char *text);
 void print_lines(FILE *out, const char *text);
 /* Prints text that is already printable. */
 void print_styled(FILE *out, enum style style, const char *text);
+
+/* Text in memory, in which STYLE_MARK and then STYLE_CODE + a style start that style. Printable text holds no mark.
+ * A thread writes one at a time. */
+struct marked_text {
+	FILE *out;
+	char *text;
+	size_t size;
+};
+
+#define STYLE_MARK '\033'
+#define STYLE_CODE 'a'
+
+FILE *marked_text_open(struct marked_text *marked);
+/* The caller frees the text. */
+char *marked_text_close(struct marked_text *marked);

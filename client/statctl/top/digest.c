@@ -1,0 +1,167 @@
+#include "client/statctl/top/digest.h"
+
+#include <fnmatch.h>
+
+#include "client/statctl/field.h"
+#include "client/statctl/top/feed.h"
+#include "proto/update.h"
+
+static bool text_matches(const char *text, const char *filter, const char *glob)
+{
+	/* As text too, for names such as x[0]. */
+	return strcasestr(text, filter) || (strpbrk(filter, "*?[") && fnmatch(glob, text, FNM_CASEFOLD) == 0);
+}
+
+bool row_matches(json_t *row, const char *filter)
+{
+	static const char *const members[] = { "name", "app", "user", "kind", "op", "heartbeat" };
+	char glob[FILTER_SIZE + 2], pid[24];
+	const char *label;
+	json_t *value;
+
+	if (!*filter)
+		return true;
+	snprintf(glob, sizeof(glob), "*%s*", filter);
+	for (size_t i = 0; i < LENGTH(members); i++)
+		if (text_matches(field_text(row, members[i]), filter, glob))
+			return true;
+	json_object_foreach(field(row, "labels"), label, value) {
+		char both[2 * LABEL_BYTES_MAX + 2];
+
+		snprintf(both, sizeof(both), "%s=%s", label, field_text(value, ""));
+		if (text_matches(both, filter, glob))
+			return true;
+	}
+	snprintf(pid, sizeof(pid), "%" JSON_INTEGER_FORMAT, field_integer(row, "pid"));
+	return field(row, "pid") && text_matches(pid, filter, glob);
+}
+
+struct census census_begin(json_t *earlier_processes, uint64_t interval)
+{
+	struct census census = { must(json_array()), must(json_array()), must(json_object()), 0, (json_int_t)interval };
+	json_t *process;
+	size_t i;
+
+	json_array_foreach(earlier_processes, i, process)
+		numbered_set(census.charts, field_integer(process, "id"), field(process, "recent"));
+	return census;
+}
+
+void census_clear(struct census *census)
+{
+	json_decref(census->processes);
+	json_decref(census->findings);
+	json_decref(census->charts);
+}
+
+/* The daemon's history has an interval of its own, which grows with the process's age. */
+static json_t *history_at(json_t *history, json_int_t time)
+{
+	json_int_t age = time - field_integer(history, "started_at"), interval = field_integer(history, "interval_ns");
+
+	return age >= 0 && interval > 0 ? json_array_get(field(history, "rss"), (size_t)(age / interval)) : NULL;
+}
+
+static json_t *recent_memory(const struct census *census, json_t *process)
+{
+	json_t *earlier = numbered_get(census->charts, field_integer(process, "id")),
+	       *history = field(process, "history");
+	json_t *points = must(json_array()), *now = field(process, "memory.rss.now");
+
+	for (json_int_t i = 1; i < RECENT_POINTS; i++) {
+		json_t *point = history ? history_at(history, census->at - (RECENT_POINTS - i) * census->interval)
+		                        : json_array_get(earlier, (size_t)i);
+
+		json_array_append(points, point ? point : json_null());
+	}
+	json_array_append(points, now ? now : json_null());
+	return points;
+}
+
+static void add_live(json_t *process)
+{
+	uint64_t live = 0, bytes = 0;
+	json_t *held;
+	size_t i;
+
+	json_array_foreach(field(process, "held"), i, held) {
+		json_int_t count = field_integer(held, "live"), size = field_integer(held, "live_bytes");
+
+		live = count_add(live, count > 0 ? (uint64_t)count : 0);
+		bytes = count_add(bytes, size > 0 ? (uint64_t)size : 0);
+	}
+	if (live)
+		json_object_set_new(process, "live", json_integer((json_int_t)live));
+	if (bytes)
+		json_object_set_new(process, "live_bytes", json_integer((json_int_t)bytes));
+}
+
+int heartbeat_urgency(const char *state)
+{
+	static const char *const states[] = { "idle", "waiting", "ok", "stalled" };
+	int urgency = LENGTH(states);
+
+	while (urgency && strcmp(state, states[urgency - 1]) != 0)
+		urgency--;
+	return urgency;
+}
+
+static void add_heartbeat(json_t *process)
+{
+	json_t *heartbeat;
+	size_t i;
+
+	json_array_foreach(field(process, "heartbeats"), i, heartbeat)
+		if (heartbeat_urgency(field_text(heartbeat, "state")) >
+		    heartbeat_urgency(field_text(process, "heartbeat")))
+			json_object_set(process, "heartbeat", field(heartbeat, "state"));
+}
+
+void census_add(void *context, const char *part, json_t *row)
+{
+	static const char *const details[] = { "history", "threads", "last_spans", "earlier" };
+	struct census *census = context;
+
+	if (strcmp(part, "at") == 0) {
+		census->at = json_integer_value(row);
+	} else if (strcmp(part, "findings") == 0) {
+		json_array_append(census->findings, row);
+	} else if (strcmp(part, "processes") == 0) {
+		json_object_set_new(row, "recent", recent_memory(census, row));
+		add_live(row);
+		add_heartbeat(row);
+		for (size_t i = 0; i < LENGTH(details); i++)
+			json_object_del(row, details[i]);
+		json_array_append(census->processes, row);
+	}
+}
+
+/* Rates come only with the end of a period. Until then, and among the idle, the larger count leads. */
+static bool busier(json_t *a, json_t *b)
+{
+	double rate = json_number_value(field(a, "rate")), other_rate = json_number_value(field(b, "rate"));
+
+	return rate != other_rate ? rate > other_rate : field_integer(a, "total") > field_integer(b, "total");
+}
+
+void ranking_add(void *context, const char *part, json_t *series)
+{
+	struct ranking *ranking = context;
+	size_t place = json_array_size(ranking->series);
+
+	if (strcmp(part, "series") != 0 || !row_matches(series, ranking->filter))
+		return;
+	ranking->count++;
+	if (field_is(series, "kind", "timer") && ranking->period > 0) {
+		double count = (double)field_integer(series, "period.count");
+
+		json_object_set_new(series, "rate", json_real(count * SECOND / (double)ranking->period));
+		json_object_set(series, "total", field(series, "count"));
+	} else if (field_is(series, "kind", "resource")) {
+		json_object_set(series, "total", field(series, "acquired"));
+	}
+	while (place && busier(series, json_array_get(ranking->series, place - 1)))
+		place--;
+	json_array_insert(ranking->series, place, series);
+	json_array_remove(ranking->series, BUSIEST_MAX);
+}

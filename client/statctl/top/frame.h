@@ -1,0 +1,32 @@
+/* What top shows, as text. */
+#pragma once
+
+#include "client/statctl/top/feed.h"
+
+#define SORT_KEYS "rss, xsmem, device, live, heartbeat, pid or app"
+
+/* What the user has chosen. */
+struct outlook {
+	struct wishes wishes;
+	size_t sort;
+	bool reversed, typing;
+	json_int_t selected;  /* the id of a process, which the cursor follows; 0 stays with the first row */
+	size_t cursor, first; /* among the processes that are listed */
+};
+
+/* Returns false if there is no such key. */
+bool outlook_sort_by(struct outlook *outlook, const char *key);
+void outlook_next_sort(struct outlook *outlook);
+/* What it lists, in order, as new arrays. */
+json_t *outlook_findings(const struct outlook *outlook, const struct snapshot *snapshot);
+json_t *outlook_processes(const struct outlook *outlook, const struct snapshot *snapshot);
+
+struct frame {
+	size_t columns, lines; /* 0 for as many as it takes */
+	size_t page;           /* set by printing: how many processes fit */
+};
+
+/* Scrolls the cursor into view. The first process is on FRAME_FIRST_ROW. */
+void frame_print(FILE *out, struct frame *frame, struct outlook *outlook, const struct snapshot *snapshot,
+                 json_t *processes);
+#define FRAME_FIRST_ROW 2
