@@ -14,31 +14,34 @@
 
 #define SYSTEM_STATE_DIR "/var/lib/statd"
 
-static const char help[] = "Usage: statd [OPTION]...\n"
-			   "Keep the counters, memory figures and findings of this host's processes.\n"
-			   "statd stays in the foreground. Ask it with statctl.\n"
-			   "\n"
-			   "  --socket PATH           where to listen ($STATD_SOCKET, or " SYSTEM_SOCKET ")\n"
-			   "  --state-dir DIR         where to keep the store (" SYSTEM_STATE_DIR ")\n"
-			   "  --no-store              keep nothing on disk\n"
-			   "  --sample-interval TIME  how often to sample memory (1s)\n"
-			   "  --period TIME           what increases and rates are taken over (10s)\n"
-			   "  --summary-interval TIME how often to log a summary of each app (5m; 0 for never)\n"
-			   "  --driver-root DIR       where the drivers' files are (/proc)\n"
-			   "  --metrics HOST:PORT     serve every user's series to Prometheus, at /metrics (off)\n"
-			   "  --limit NAME=N          set a limit for each user: series, processes, connections,\n"
-			   "                          segments, watches, memory, buffers or recordings;\n"
-			   "                          sizes take K, M and G\n"
-			   "  --quiet                 log errors only\n"
-			   "  --help, --version\n"
-			   "\n"
-			   "For an ordinary user, the defaults lie in $XDG_RUNTIME_DIR and $XDG_STATE_HOME.\n";
+static const char help[] =
+	"Usage: statd [OPTION]...\n"
+	"Keep the counters, memory figures and findings of this host's processes.\n"
+	"statd stays in the foreground. Ask it with statctl.\n"
+	"\n"
+	"  --socket PATH           where to listen ($STATD_SOCKET, or " SYSTEM_SOCKET ")\n"
+	"  --state-dir DIR         where to keep the store (" SYSTEM_STATE_DIR ")\n"
+	"  --no-store              keep nothing on disk\n"
+	"  --sample-interval TIME  how often to sample memory (1s)\n"
+	"  --growth-interval TIME  how often to take a sample for the growth rule (the sample interval)\n"
+	"  --period TIME           what increases and rates are taken over (10s)\n"
+	"  --summary-interval TIME how often to log a summary of each app (5m; 0 for never)\n"
+	"  --driver-root DIR       where the drivers' files are (/proc)\n"
+	"  --metrics HOST:PORT     serve every user's series to Prometheus, at /metrics (off)\n"
+	"  --limit NAME=N          set a limit for each user: series, processes, connections,\n"
+	"                          segments, watches, memory, buffers or recordings;\n"
+	"                          sizes take K, M and G\n"
+	"  --quiet                 log errors only\n"
+	"  --help, --version\n"
+	"\n"
+	"For an ordinary user, the defaults lie in $XDG_RUNTIME_DIR and $XDG_STATE_HOME.\n";
 
 static const struct option known[] = {
 	{ "socket", required_argument, NULL, 's' },
 	{ "state-dir", required_argument, NULL, 'd' },
 	{ "no-store", no_argument, NULL, 'n' },
 	{ "sample-interval", required_argument, NULL, 'i' },
+	{ "growth-interval", required_argument, NULL, 'g' },
 	{ "period", required_argument, NULL, 'p' },
 	{ "summary-interval", required_argument, NULL, 'u' },
 	{ "driver-root", required_argument, NULL, 'r' },
@@ -181,6 +184,9 @@ int options_parse(int argc, char **argv, struct options *options)
 			break;
 		case 'i':
 			r = parse_interval("sample-interval", optarg, false, &options->sample_interval);
+			break;
+		case 'g':
+			r = parse_interval("growth-interval", optarg, false, &options->growth_interval);
 			break;
 		case 'p':
 			r = parse_interval("period", optarg, false, &options->period);

@@ -12,6 +12,7 @@ struct options {
 	char metrics_host[256], metrics_port[sizeof("65535")]; /* no host means every address; no port, no server */
 	const char *driver_root;
 	uint64_t sample_interval, period, summary_interval;
+	uint64_t growth_interval; /* 0 for the sample interval */
 	struct quota quota;
 	bool quiet;
 };
