@@ -4,25 +4,21 @@
 #define LABEL_PREFIX "label_"
 #define EMPTY_LABEL_END "_empty=\"true\","
 
-/* Each list ends with an empty word. */
-typedef char listed[sizeof("fahrenheit")];
-
 /* What `promtool check metrics` objects to. */
-static const listed short_units[] = {
-	"s", "ms", "us", "ns", "sec", "b", "kb", "mb", "gb", "tb", "pb", "m", "h", "d", ""
-};
-static const listed type_words[] = { "counter", "gauge", "histogram", "summary", "" };
-static const listed other_units[] = { "minutes",    "hours",    "days",   "weeks",  "kelvins",
-	                              "fahrenheit", "rankine",  "inches", "yards",  "miles",
-	                              "bits",       "calories", "pounds", "ounces", "" };
-static const listed unit_prefixes[] = { "pico",  "nano", "micro", "milli", "centi", "deci", "deca",
-	                                "hecto", "kilo", "kibi",  "mega",  "mibi",  "giga", "gibi",
-	                                "tera",  "tebi", "peta",  "pebi",  "" };
-static const listed base_units[] = { "amperes", "bytes",  "celsius", "grams", "joules", "kelvin",
-	                             "meters",  "metres", "seconds", "volts", "" };
+static const char *const short_units[] = { "s",  "ms", "us", "ns", "sec", "b", "kb", "mb",
+	                                   "gb", "tb", "pb", "m",  "h",   "d", NULL };
+static const char *const type_words[] = { "counter", "gauge", "histogram", "summary", NULL };
+static const char *const other_units[] = { "minutes",    "hours",    "days",   "weeks",  "kelvins",
+	                                   "fahrenheit", "rankine",  "inches", "yards",  "miles",
+	                                   "bits",       "calories", "pounds", "ounces", NULL };
+static const char *const unit_prefixes[] = { "pico",  "nano", "micro", "milli", "centi", "deci", "deca",
+	                                     "hecto", "kilo", "kibi",  "mega",  "mibi",  "giga", "gibi",
+	                                     "tera",  "tebi", "peta",  "pebi",  NULL };
+static const char *const base_units[] = { "amperes", "bytes",  "celsius", "grams", "joules", "kelvin",
+	                                  "meters",  "metres", "seconds", "volts", NULL };
 
-static const listed reserved_first_words[] = { "statd", "scrape", "" };
-static const listed reserved_last_words[] = { "total", "seconds", "bucket", "count", "sum", "" };
+static const char *const reserved_first_words[] = { "statd", "scrape", NULL };
+static const char *const reserved_last_words[] = { "total", "seconds", "bucket", "count", "sum", NULL };
 
 static bool is_lower(char letter)
 {
@@ -39,10 +35,10 @@ static bool is_digit(char letter)
 	return letter >= '0' && letter <= '9';
 }
 
-static bool is_listed(const listed *list, struct key word)
+static bool is_listed(const char *const *list, struct key word)
 {
-	for (; word.size < sizeof(listed) && **list; list++)
-		if (**list == *word.bytes && !(*list)[word.size] && memcmp(*list, word.bytes, word.size) == 0)
+	for (; *list; list++)
+		if (**list == *word.bytes && strlen(*list) == word.size && memcmp(*list, word.bytes, word.size) == 0)
 			return true;
 	return false;
 }

@@ -72,7 +72,7 @@ static int add_alias(struct plan *plan, const struct family *family, const char 
 	}
 	alias->user = user;
 	alias->kind = kind;
-	memcpy(alias->name, name, strlen(name));
+	memcpy(alias->name, name, strlen(name) + 1);
 	DL_APPEND(shared->aliases, alias);
 	user_charge(user, LIMIT_BUFFERS, alias_weight(name));
 	return 0;
