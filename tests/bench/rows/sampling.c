@@ -6,7 +6,7 @@
 #include "tests/bench/bench.h"
 
 #define PROCESSES 1000
-#define INTERVAL_MS "25" /* for both sides, since what stays in the caches between rounds decides much */
+#define INTERVAL_MS "100" /* for both sides, since what stays in the caches between rounds decides much */
 
 /* An active one runs between any two samples. */
 static pid_t start_process(bool active)
@@ -18,7 +18,7 @@ static pid_t start_process(bool active)
 		return child;
 	prctl(PR_SET_PDEATHSIG, SIGKILL);
 	for (;;)
-		active ? usleep(20000) : pause();
+		active ? usleep(90000) : pause();
 }
 
 /* Their pids are also left in the file "pids". */
@@ -60,7 +60,7 @@ static double sampling_ours(bool active)
 	int before = samples();
 	uint64_t began = clock_ns(processor);
 
-	sleep(1);
+	sleep(2);
 
 	uint64_t spent = clock_ns(processor) - began;
 	int rounds = samples() - before;
@@ -75,7 +75,7 @@ static double sampling_peer(bool active)
 	return number_from("/usr/bin/python3 -c '\n"
 	                   "import psutil, time\n"
 	                   "processes = [psutil.Process(int(pid)) for pid in open(\"pids\")]\n"
-	                   "interval, rounds, began = " INTERVAL_MS " / 1000, 40, time.process_time_ns()\n"
+	                   "interval, rounds, began = " INTERVAL_MS " / 1000, 10, time.process_time_ns()\n"
 	                   "for _ in range(rounds):\n"
 	                   "    time.sleep(-time.monotonic() %% interval)\n"
 	                   "    for process in processes:\n"
