@@ -1,6 +1,7 @@
 #include "daemon/output/prometheus_plan.h"
 
 #include <errno.h>
+#include <sys/mman.h>
 #include <utlist.h>
 #define XXH_INLINE_ALL
 #include <xxhash.h>
@@ -9,16 +10,23 @@
 
 int plan_init(struct plan *plan, uint64_t seed, size_t series)
 {
-	*plan = (struct plan){ .seed = seed, .slot_count = SLOTS_LEAST + 2 * series };
-	plan->slots = calloc(plan->slot_count, sizeof(*plan->slots));
-	return plan->slots ? 0 : -ENOMEM;
+	size_t count = SLOTS_LEAST + 2 * series;
+	/* Most series share their names, so most pages stay untouched. calloc() would clear them all, and keep them. */
+	void *slots =
+		mmap(NULL, count * sizeof(*plan->slots), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+
+	if (slots == MAP_FAILED)
+		return -ENOMEM;
+	*plan = (struct plan){ .seed = seed, .slots = slots, .slot_count = count };
+	return 0;
 }
 
 void plan_free(struct plan *plan)
 {
 	while (plan->shared)
 		plan_drop_alias(plan);
-	free(plan->slots);
+	if (plan->slots)
+		munmap(plan->slots, plan->slot_count * sizeof(*plan->slots));
 	*plan = (struct plan){ 0 };
 }
 
