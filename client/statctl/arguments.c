@@ -13,11 +13,11 @@
 #define FIRST_LONG_OPTION 256 /* getopt's codes for options, past every letter */
 
 const struct option_spec common_options[OPTIONS_MAX] = {
-	{ "socket", "PATH", "The daemon's socket; the default is $STATD_SOCKET, else " SYSTEM_SOCKET, 0 },
-	{ "format", "FORMAT", "table (the default), json or csv", 0 },
-	{ "json", NULL, "Short for --format json", 0 },
-	{ "help", NULL, "Show this help", 'h' },
-	{ "version", NULL, "Show the version", 'V' },
+	{ "socket", "PATH", "The daemon's socket; the default is $STATD_SOCKET, else " SYSTEM_SOCKET, 0, NULL },
+	{ "format", "FORMAT", "table (the default), json or csv", 0, NULL },
+	{ "json", NULL, "Short for --format json", 0, NULL },
+	{ "help", NULL, "Show this help", 'h', NULL },
+	{ "version", NULL, "Show the version", 'V', NULL },
 };
 
 const char *const format_names[FORMATS] = { "table", "json", "csv", "prometheus" };
@@ -77,8 +77,15 @@ static int take_option(struct ctl *ctl, const struct known_options *known, int a
 	return unknown_option(ctl, known, word);
 }
 
-/* How many of the words the command's name takes up: 0 if they are not its name. */
-static int words_of_name(const char *name, char **words)
+int choice_find(const char *const *choices, const char *text)
+{
+	for (int i = 0; choices[i]; i++)
+		if (strcasecmp(choices[i], text) == 0)
+			return i;
+	return -1;
+}
+
+int words_of_name(const char *name, const char *const *words)
 {
 	size_t length = strcspn(name, " ");
 
@@ -137,7 +144,7 @@ static int take_command(struct ctl *ctl, struct known_options *known, char **arg
 		return EXIT_SUCCESS;
 	}
 	for (const struct command *const *command = commands; *command; command++) {
-		int words = words_of_name((*command)->name, argv + optind);
+		int words = words_of_name((*command)->name, (const char *const *)argv + optind);
 
 		if (words) {
 			optind += words;

@@ -13,6 +13,11 @@ static inline size_t command_formats(const struct command *command)
 	return command && command->has_prometheus ? FORMATS : FORMAT_PROMETHEUS;
 }
 
+/* How many of the words a command's name takes up: 0 if they are not its name. */
+int words_of_name(const char *name, const char *const *words);
+/* The index of the text, in either case, among choices that end with NULL; or -1. */
+int choice_find(const char *const *choices, const char *text);
+
 /* Fills in the command, if one is named, with its options and operands. */
 int arguments_parse(struct ctl *ctl, int argc, char **argv);
 /* Holds them against what the command takes, and sets the format. */
@@ -26,10 +31,10 @@ int argument_duration(const struct ctl *ctl, const char *text, json_int_t *ret_n
 int argument_number(const struct ctl *ctl, const char *text, double *ret_number);
 
 // clang-format off
-#define OPTION_APP { "app", "APP", "Only this app", 0 }
-#define OPTION_PID { "pid", "PID", "Only this process", 0 }
-#define OPTION_USER { "user", "USER", "Only this user, by name or number", 0 }
-#define OPTION_ALL { "all", NULL, "Ended processes too", 'a' }
+#define OPTION_APP { "app", "APP", "Only this app", 0, NULL }
+#define OPTION_PID { "pid", "PID", "Only this process", 0, NULL }
+#define OPTION_USER { "user", "USER", "Only this user, by name or number", 0, NULL }
+#define OPTION_ALL { "all", NULL, "Ended processes too", 'a', NULL }
 // clang-format on
 
 /* Turns those options and --by, as far as they were given, into parameters. `pattern` may be NULL. */

@@ -26,6 +26,7 @@ struct option_spec {
 	const char *value; /* what the help calls its value; NULL if it takes none */
 	const char *help;
 	char letter;
+	const char *const *choices; /* for completion, if the help's word for the value is not enough; NULL ends them */
 };
 
 struct ctl;

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "client/statctl/arguments.h"
+#include "client/statctl/complete.h"
 #include "client/statctl/help.h"
 #include "client/statctl/terminal.h"
 
@@ -54,6 +55,11 @@ static void reserve_standard_descriptors(void)
 
 static int dispatch(struct ctl *ctl, int argc, char **argv)
 {
+	if (argc > 1 && strcmp(argv[1], COMPLETE_COMMAND) == 0) {
+		complete(argv + 2);
+		return EXIT_SUCCESS;
+	}
+
 	int status = arguments_parse(ctl, argc, argv);
 
 	if (status != EXIT_SUCCESS)

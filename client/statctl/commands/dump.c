@@ -4,6 +4,8 @@
 #include "client/statctl/field.h"
 #include "client/statctl/listing.h"
 
+static const char *const groupings[] = { "app", "process", "name", NULL };
+
 /* Prometheus lets a label hold any control character, and a terminal would obey it. */
 static void print_metrics(void *on_terminal, const char *member, json_t *piece)
 {
@@ -37,7 +39,7 @@ static int run(struct ctl *ctl)
 
 	if (ctl->format == FORMAT_PROMETHEUS)
 		return show_metrics(ctl);
-	if (by && strcmp(by, "app") != 0 && strcmp(by, "process") != 0 && strcmp(by, "name") != 0)
+	if (by && choice_find(groupings, by) < 0)
 		return ctl_misused(ctl, "--by takes app, process or name, not '%s'", by);
 
 	int status = argument_selection(ctl, pattern, &params);
@@ -45,6 +47,8 @@ static int run(struct ctl *ctl)
 	if (status != EXIT_SUCCESS)
 		return status;
 
+	if (by)
+		json_object_set_new(params, "by", json_string(groupings[choice_find(groupings, by)]));
 	/* A pattern selects nothing among processes and findings, and they would bury what it does select. */
 	if (pattern && ctl->format == FORMAT_TABLE)
 		json_object_set_new(params, "parts", json_pack("[s,s]", "series", "watches"));
@@ -62,7 +66,7 @@ const struct command command_dump = {
 	.options = { OPTION_APP,
 	             OPTION_PID,
 	             OPTION_USER,
-	             { "by", "GROUP", "Add up series by app (the default), process or name", 0 },
+	             { "by", "GROUP", "Add up series by app (the default), process or name", 0, groupings },
 	             OPTION_ALL },
 	.examples = "  statctl dump\n"
 		    "  statctl dump 'queue.*' --by process\n"

@@ -122,8 +122,8 @@ const struct command command_findings = {
 	.description =
 		"--follow prints a finding again when it changes, and outlasts a restart of the daemon. With --json\n"
 		"it prints one finding a line.\n",
-	.options = { { "since", "DURATION", "Only findings no older than this", 0 },
-	             { "follow", NULL, "Keep printing new findings", 'f' },
+	.options = { { "since", "DURATION", "Only findings no older than this", 0, NULL },
+	             { "follow", NULL, "Keep printing new findings", 'f', NULL },
 	             OPTION_APP,
 	             OPTION_PID,
 	             OPTION_USER },

@@ -9,7 +9,7 @@
 
 #define SELECTION_DESCRIPTION "Without --pid or --app, it means every process that you may control.\n"
 // clang-format off
-#define OPTION_OUTPUT { "output", "FILE", "Write the trace there, as Chrome trace JSON; - is stdout", 'o' }
+#define OPTION_OUTPUT { "output", "FILE", "Write the trace there, as Chrome trace JSON; - is stdout", 'o', NULL }
 // clang-format on
 
 /* Bad usage exits at once, since there is nothing to undo yet. */
@@ -215,7 +215,7 @@ const struct command command_profile_start = {
 	.summary = "Record the spans and memory of running processes",
 	.description = SELECTION_DESCRIPTION
 	"Unless --pid is given, processes that start later record too. Their stopped recordings are dropped.\n",
-	.options = { { "flight", NULL, "Let the oldest records age out, so that it can stay on", 0 },
+	.options = { { "flight", NULL, "Let the oldest records age out, so that it can stay on", 0, NULL },
 	             OPTION_APP,
 	             OPTION_PID },
 	.examples = "  statctl profile start --app trainer\n"

@@ -67,7 +67,7 @@ const struct command command_ps = {
 	.summary = "List tracked processes and their memory",
 	.description = "A process is tracked once it uses libstatd, says hello, or is named to 'statctl track'.\n",
 	.options = { OPTION_ALL,
-	             { "tree", NULL, "Show children under their parents", 0 },
+	             { "tree", NULL, "Show children under their parents", 0, NULL },
 	             OPTION_APP,
 	             OPTION_PID,
 	             OPTION_USER },

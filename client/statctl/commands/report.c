@@ -29,7 +29,7 @@ const struct command command_report = {
 		"That is how it ended, its memory over time, what it holds, its heartbeats, threads, spans,\n"
 		"series and findings. If the pid was reused, the report is of the latest process, and names the\n"
 		"earlier ones.\n",
-	.options = { { "process", "ID", "Report on the process with this id, instead of a PID", 0 } },
+	.options = { { "process", "ID", "Report on the process with this id, instead of a PID", 0, NULL } },
 	.examples = "  statctl report 412\n"
 		    "  statctl report 412 --json | jq '.processes[0].threads'\n",
 	.operands_max = 1,

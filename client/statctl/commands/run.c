@@ -11,6 +11,9 @@
 #define DEFAULT_LINGER "2s"
 #define DEFAULT_SAMPLE_INTERVAL "10ms"
 
+static const char *const kinds[] = { "any",      "leak",  "over_release", "growth",  "stall",
+	                             "signaled", "stomp", "nonfinite",    "dropped", NULL };
+
 struct run {
 	struct ctl *ctl;
 	json_t *fail_on; /* an object with a member for each kind */
@@ -38,12 +41,10 @@ static void run_clear(struct run *run)
 /* Programs raise kinds of their own, so any word may be one. But a mistyped kind would pass every run unnoticed. */
 static int add_kind(struct run *run, const char *kind)
 {
-	static const char *const known[] = { "any",      "leak",  "over_release", "growth", "stall",
-		                             "signaled", "stomp", "nonfinite",    "dropped" };
 	struct suggestion suggestion = { .typed = kind };
 
-	for (size_t i = 0; i < LENGTH(known); i++)
-		suggestion_offer(&suggestion, known[i]);
+	for (size_t i = 0; kinds[i]; i++)
+		suggestion_offer(&suggestion, kinds[i]);
 	if (suggestion.best && suggestion.distance > 0)
 		return ctl_misused(run->ctl, "unknown kind of finding '%s'; did you mean '%s'?", kind, suggestion.best);
 	if (!suggestion.best)
@@ -205,12 +206,12 @@ const struct command command_run = {
 	.description = "It needs no root and no daemon: a private one follows CMD's whole tree. The report goes to stderr.\n"
 	               "The exit status is CMD's (128 + signal), or 4 if CMD succeeded and a --fail-on finding was raised.\n",
 	.options = {
-		{ "attach", NULL, "Use the running daemon, which keeps the results", 0 },
-		{ "fail-on", "KIND,...", "Exit with 4 after such a finding: leak, growth, stall, ..., or any", 0 },
-		{ "report", "FILE", "Also write the report there, as JSON in the shape of a dump", 0 },
-		{ "trace", "FILE", "Record the whole run, and write it there as Chrome trace JSON", 0 },
-		{ "linger", "DURATION", "How long to wait for what CMD leaves running (" DEFAULT_LINGER ")", 0 },
-		{ "sample-interval", "DURATION", "How often the private daemon samples (" DEFAULT_SAMPLE_INTERVAL ")", 0 },
+		{ "attach", NULL, "Use the running daemon, which keeps the results", 0, NULL },
+		{ "fail-on", "KIND,...", "Exit with 4 after such a finding: leak, growth, stall, ..., or any", 0, kinds },
+		{ "report", "FILE", "Also write the report there, as JSON in the shape of a dump", 0, NULL },
+		{ "trace", "FILE", "Record the whole run, and write it there as Chrome trace JSON", 0, NULL },
+		{ "linger", "DURATION", "How long to wait for what CMD leaves running (" DEFAULT_LINGER ")", 0, NULL },
+		{ "sample-interval", "DURATION", "How often the private daemon samples (" DEFAULT_SAMPLE_INTERVAL ")", 0, NULL },
 	},
 	.examples = "  statctl run -- make -j8\n"
 	            "  statctl run --fail-on leak,stall --report run.json -- ./train --epochs 1\n"

@@ -5,6 +5,7 @@
 #include "proto/text.h"
 
 #define DEFAULT_INTERVAL "1s"
+#define SORT_KEYS "rss, xsmem, device, live, heartbeat, pid or app"
 
 static int print_once(const struct ctl *ctl, struct feed *feed, struct outlook *outlook)
 {
@@ -33,7 +34,7 @@ static int run(struct ctl *ctl)
 {
 	const char *sort = ctl_option(ctl, "sort"), *filter = ctl_option(ctl, "filter");
 	const char *interval = ctl_option(ctl, "interval");
-	struct outlook outlook = { 0 };
+	struct outlook outlook = { .sort = sort ? choice_find(sort_keys, sort) : 0 };
 	json_int_t interval_ns;
 	json_t *selection;
 
@@ -41,7 +42,7 @@ static int run(struct ctl *ctl)
 		return EXIT_USAGE;
 	if (interval_ns < (json_int_t)(100 * MILLISECOND) || interval_ns > (json_int_t)(3600 * SECOND))
 		return ctl_misused(ctl, "--interval must be from 100ms to 1h");
-	if (sort && !outlook_sort_by(&outlook, sort))
+	if (outlook.sort < 0)
 		return ctl_misused(ctl, "--sort takes " SORT_KEYS ", not '%s'", sort);
 	if (filter && text_copy(outlook.wishes.filter, FILTER_SIZE, filter, strlen(filter)) < strlen(filter))
 		return ctl_misused(ctl, "--filter takes at most %d bytes", FILTER_SIZE - 1);
@@ -61,9 +62,9 @@ const struct command command_top = {
 	.description = "Keys: arrows select a process and Enter opens its report; s sorts, r reverses, / filters, Esc goes back\n"
 	               "and q quits. Off a terminal it prints one frame.\n",
 	.options = {
-		{ "interval", "DURATION", "How often to refresh (" DEFAULT_INTERVAL ")", 0 },
-		{ "sort", "KEY", SORT_KEYS, 0 },
-		{ "filter", "TEXT", "Only what has this text or glob in a name, label or pid", 0 },
+		{ "interval", "DURATION", "How often to refresh (" DEFAULT_INTERVAL ")", 0, NULL },
+		{ "sort", "KEY", "Sort by " SORT_KEYS, 0, sort_keys },
+		{ "filter", "TEXT", "Only what has this text or glob in a name, label or pid", 0, NULL },
 		OPTION_APP,
 		OPTION_USER,
 	},

@@ -18,8 +18,8 @@ const struct command command_track = {
 	.operands = "PID",
 	.summary = "Sample the memory of a process that knows nothing of statd",
 	.description = "It then shows in 'statctl ps', and leaves a report when it ends.\n",
-	.options = { { "tree", NULL, "Also its descendants, now and later", 0 },
-	             { "app", "APP", "File it under this app instead of its program's name", 0 } },
+	.options = { { "tree", NULL, "Also its descendants, now and later", 0, NULL },
+	             { "app", "APP", "File it under this app instead of its program's name", 0, NULL } },
 	.examples = "  statctl track 412\n"
 		    "  statctl track \"$(pgrep -o torchrun)\" --tree --app trainer\n",
 	.operands_min = 1,

@@ -80,9 +80,9 @@ const struct command command_watch_ops = {
 	.description = "Any op that changes them in between, without declaring it, raises a stomp finding. The rule arms again\n"
 	               "at each --from op, and replaces an earlier rule. OP is a glob. The process must use libstatd.\n",
 	.options = {
-		{ "from", "OP[:OUTPUT]", "Freeze this op's outputs, or only the one numbered from 0", 0 },
-		{ "to", "OP", "Let them go when this op has ended (required)", 0 },
-		{ "full-content", "DIR", "Have the process write each checked tensor there, as a .npy file", 0 },
+		{ "from", "OP[:OUTPUT]", "Freeze this op's outputs, or only the one numbered from 0", 0, NULL },
+		{ "to", "OP", "Let them go when this op has ended (required)", 0, NULL },
+		{ "full-content", "DIR", "Have the process write each checked tensor there, as a .npy file", 0, NULL },
 	},
 	.examples = "  statctl watch ops 412 --from load_weights --to matmul2\n"
 	            "  statctl watch ops 412 --from aten::addmm:0 --to 'aten::*_loss*' --full-content tensors\n",

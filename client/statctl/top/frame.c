@@ -10,30 +10,10 @@
 #define PRINTED_ROWS_MAX 10 /* of series and of findings, off a terminal */
 #define WIDE_TERMINAL 140
 
-static const struct {
-	const char *key, *path;
-} sorts[] = {
-	{ "rss", "memory.rss.now" },
-	{ "xsmem", "memory.xsmem.now" },
-	{ "device", "memory.device.now" },
-	{ "live", "live" },
-	{ "heartbeat", "heartbeat" },
-	{ "pid", "pid" },
-	{ "app", "app" },
+const char *const sort_keys[SORTS + 1] = { "rss", "xsmem", "device", "live", "heartbeat", "pid", "app", NULL };
+static const char *const sort_paths[SORTS] = {
+	"memory.rss.now", "memory.xsmem.now", "memory.device.now", "live", "heartbeat", "pid", "app"
 };
-
-bool outlook_sort_by(struct outlook *outlook, const char *key)
-{
-	for (outlook->sort = 0; outlook->sort < LENGTH(sorts); outlook->sort++)
-		if (strcasecmp(key, sorts[outlook->sort].key) == 0)
-			return true;
-	return false;
-}
-
-void outlook_next_sort(struct outlook *outlook)
-{
-	outlook->sort = (outlook->sort + 1) % LENGTH(sorts);
-}
 
 /* Amounts come largest first. */
 static int compare_by(const char *path, json_t *a, json_t *b)
@@ -52,7 +32,7 @@ static int process_order(json_t *a, json_t *b, const void *context)
 {
 	const struct outlook *outlook = context;
 
-	return compare_by(sorts[outlook->sort].path, outlook->reversed ? b : a, outlook->reversed ? a : b);
+	return compare_by(sort_paths[outlook->sort], outlook->reversed ? b : a, outlook->reversed ? a : b);
 }
 
 static int newest_first(json_t *a, json_t *b, const void *context)
@@ -157,7 +137,7 @@ static void print_headline(FILE *out, const struct outlook *outlook, const struc
                            size_t findings)
 {
 	print_styled(out, STYLE_BOLD, "statd");
-	fprintf(out, "  %zu %s by %s%s", processes, processes == 1 ? "process" : "processes", sorts[outlook->sort].key,
+	fprintf(out, "  %zu %s by %s%s", processes, processes == 1 ? "process" : "processes", sort_keys[outlook->sort],
 	        outlook->reversed ? " (reversed)" : "");
 	if (snapshot->series)
 		fprintf(out, ", %zu series", snapshot->series_count);

@@ -3,20 +3,18 @@
 
 #include "client/statctl/top/feed.h"
 
-#define SORT_KEYS "rss, xsmem, device, live, heartbeat, pid or app"
+#define SORTS 7
+extern const char *const sort_keys[SORTS + 1];
 
 /* What the user has chosen. */
 struct outlook {
 	struct wishes wishes;
-	size_t sort;
+	int sort;
 	bool reversed, typing;
 	json_int_t selected;  /* the id of a process, which the cursor follows; 0 stays with the first row */
 	size_t cursor, first; /* among the processes that are listed */
 };
 
-/* Returns false if there is no such key. */
-bool outlook_sort_by(struct outlook *outlook, const char *key);
-void outlook_next_sort(struct outlook *outlook);
 /* What it lists, in order, as new arrays. */
 json_t *outlook_findings(const struct outlook *outlook, const struct snapshot *snapshot);
 json_t *outlook_processes(const struct outlook *outlook, const struct snapshot *snapshot);

@@ -242,7 +242,7 @@ static void overview_key(struct screen *screen, int key)
 		outlook->selected = outlook->wishes.process = process_at_cursor(screen);
 		screen->report_line = screen->report_column = 0;
 	} else if (key == 's') {
-		outlook_next_sort(outlook);
+		outlook->sort = (outlook->sort + 1) % SORTS;
 		list_from_the_top(screen);
 	} else if (key == 'r') {
 		outlook->reversed = !outlook->reversed;
