@@ -102,6 +102,8 @@ struct thread *tracker_threads(struct tracker *tracker);
 
 /* tracker_sample.c */
 void tracker_sample(struct tracker *tracker);
+/* The time between the samples that the growth rule takes, or 0 if the latest is not one of them. */
+uint64_t tracker_growth_interval(const struct tracker *tracker);
 void tracker_read_peak(struct tracker *tracker);
 /* Takes what has changed of its name. False if /proc does not show this very process. */
 bool tracker_identify(struct tracker *tracker, struct procfs_identity *ret_identity);

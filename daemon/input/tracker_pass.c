@@ -20,8 +20,8 @@ static void read_share(struct tracker *tracker, struct source *source, struct sh
 	if (share->tally.kind != KIND_RESOURCE || !(share->tally.flags & TALLY_PRESENT))
 		return;
 	conclude_over_release((struct part){ share->series, share });
-	if (tracker->pass.wants & WANT_SAMPLE)
-		conclude_resource_growth(share, tracker->manager->options.sample_interval);
+	if ((tracker->pass.wants & WANT_SAMPLE) && tracker_growth_interval(tracker))
+		conclude_resource_growth(share, tracker_growth_interval(tracker));
 }
 
 /* False if it ran out of time. */

@@ -12,6 +12,18 @@
 #define CHECKPOINT_INTERVAL (10 * SECOND)
 #define IDLE_CHECKPOINT_INTERVAL (60 * SECOND)
 
+uint64_t tracker_growth_interval(const struct tracker *tracker)
+{
+	const struct options *options = &tracker->manager->options;
+
+	if (options->growth_interval <= options->sample_interval)
+		return options->sample_interval;
+
+	uint64_t every = options->growth_interval / options->sample_interval;
+
+	return tracker->samples % every ? 0 : every * options->sample_interval;
+}
+
 static void sample_rss(struct tracker *tracker, uint64_t now)
 {
 	struct process *process = tracker->process;
@@ -24,7 +36,8 @@ static void sample_rss(struct tracker *tracker, uint64_t now)
 		tracker->active |= cpu != tracker->rss.cpu_at_peak || sample.now != level->figures.now;
 		memory_sample(&process->memory, LEVEL_RSS, sample.now, sample.peak, now);
 		profile_note_memory(tracker, LEVEL_RSS);
-		conclude_rss_growth(process, tracker->manager->options.sample_interval);
+		if (tracker_growth_interval(tracker))
+			conclude_rss_growth(process, tracker_growth_interval(tracker));
 	} else if (r != -ESRCH) {
 		level->state = r == -EACCES ? LEVEL_DENIED : LEVEL_UNREADABLE;
 	}
@@ -68,8 +81,9 @@ bool tracker_identify(struct tracker *tracker, struct procfs_identity *ret_ident
 	    ret_identity->start_ticks != process->start_ticks)
 		return false;
 	memcpy(process->name, ret_identity->name, sizeof(process->name));
-	if (!process->app_chosen && process->name[0])
-		(void)process_set_app(process, process->name);
+	if (!process->app_chosen && process->name[0] && strcmp(process->name, process->app->name) != 0 &&
+	    process_set_app(process, process->name) == 0 && !process->hidden)
+		profile_greet(tracker);
 	return true;
 }
 

@@ -1,6 +1,7 @@
 /* Follows process trees: a child of a process with `tree` set is tracked, and has it set too. */
 #include <errno.h>
 
+#include "daemon/input/profiler.h"
 #include "daemon/input/sampler.h"
 #include "daemon/model/conclude.h"
 
@@ -47,6 +48,7 @@ static void adopt(void *context, pid_t pid, pid_t ppid)
 	child->process->tree_app = same_app;
 	child->awaited = parent->awaits_others;
 	process_touch(child->process);
+	profile_greet(child);
 }
 
 static int scan_all(struct sampler *sampler)

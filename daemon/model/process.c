@@ -3,6 +3,7 @@
 #include <utlist.h>
 
 #include "daemon/model/model.h"
+#include "daemon/model/recording.h"
 #include "daemon/model/watch.h"
 
 const char *const process_state_names[PROCESS_STATES] = { "running", "exited", "signaled", "vanished", "untracked" };
@@ -40,6 +41,14 @@ int process_set_app(struct process *process, const char *app)
 		return r;
 	if (process->app != old)
 		process_touch(process);
+
+	struct recording *recording = roster_find(&process->entry.user->model->recordings, process->entry.id);
+
+	if (recording) {
+		process->app->references++;
+		app_put(recording->app);
+		recording->app = process->app;
+	}
 	app_put(old);
 	return 0;
 }

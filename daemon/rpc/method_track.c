@@ -3,6 +3,7 @@
 #include <sys/wait.h>
 
 #include "daemon/input/fdstore.h"
+#include "daemon/input/profiler.h"
 #include "daemon/input/sampler.h"
 #include "daemon/rpc/methods.h"
 #include "daemon/rpc/params.h"
@@ -33,6 +34,8 @@ static int start_tracking(struct call *call, pid_t pid, const char *app, bool hi
 	if (app && !process->sources && process_set_app(process, app) == 0)
 		process->app_chosen = true;
 	process_touch(process);
+	if (!process->hidden)
+		profile_greet(*ret_tracker);
 	return 0;
 }
 
