@@ -6,6 +6,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/prctl.h>
 #include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
@@ -149,6 +150,7 @@ static void *produce(void *argument)
 	unsigned number = *(const unsigned *)argument;
 	statd_heartbeat heartbeat = statd_queue_heartbeat(number);
 
+	prctl(PR_SET_NAME, "producer");
 	for (uint64_t i = 0; i < options.messages; i++) {
 		uint64_t id = i * options.pairs + number;
 		STATD_SCOPE(STATD_QUEUE_SPAN(hccl_trans_data), id);
@@ -164,6 +166,7 @@ static void *consume(void *unused)
 {
 	statd_span verify = statd_span_get("verify");
 
+	prctl(PR_SET_NAME, "consumer");
 	for (unsigned i = 0; i < options.messages; i++) {
 		struct message *message = queue_take();
 		uint64_t began = now();

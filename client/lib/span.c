@@ -44,7 +44,7 @@ static inline void push(struct thread *thread, bool recorded, uint32_t number, u
 	if (__builtin_expect(depth < SPAN_DEPTH_MAX, true)) {
 		stack->open[depth] = number;
 		if (record) {
-			record->open[depth].item = item;
+			count_store(&record->open[depth].item, item);
 			count_store(&record->open[depth].began, recorded ? profile_time(thread->recorder.cycles) : 0);
 		}
 	}
@@ -76,7 +76,7 @@ static inline void pop_recorded(struct thread *thread, uint32_t top)
 	uint64_t ended = profile_time(thread->recorder.cycles);
 	bool due = profile_write(thread, span_what(SPAN_COMPLETE, top, thread->record->open[top]),
 	                         record ? count_load(&record->open[top].began) : 0, ended,
-	                         record ? record->open[top].item : 0);
+	                         record ? count_load(&record->open[top].item) : 0);
 
 	__atomic_store_n(&thread->record->depth, top, __ATOMIC_RELEASE);
 	if (__builtin_expect(due, false))

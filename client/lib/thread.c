@@ -117,8 +117,10 @@ void thread_unadmit(struct thread *thread)
 
 void thread_forget_times(struct thread *thread)
 {
-	for (size_t i = 0; thread->recorder.record && i < SPAN_DEPTH_MAX; i++)
+	for (size_t i = 0; thread->recorder.record && i < SPAN_DEPTH_MAX; i++) {
 		count_store(&thread->recorder.record->open[i].began, 0);
+		count_store(&thread->recorder.record->open[i].item, 0);
+	}
 }
 
 void threads_evict(struct segment *segment)

@@ -41,7 +41,7 @@ void **thread_slot(uint32_t id);
 
 /* Sends the thread's next span through the slow path. */
 void thread_unadmit(struct thread *thread);
-/* Marks its open spans as begun before the recording. */
+/* Marks its open spans as begun before the recording, with items that are not known. */
 void thread_forget_times(struct thread *thread);
 
 /* Sends every thread of the segment through the slow path, to join its successor. */

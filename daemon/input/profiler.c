@@ -165,6 +165,8 @@ void profile_greet(struct tracker *tracker)
 	enum profile_order own = own_order(tracker->process);
 	int r = 0;
 
+	if (tracker->recording)
+		recording_set_app(tracker->recording, tracker->process->app);
 	if (tracker->recording && !tracker->recording->stop_asked)
 		order_recording(tracker);
 	else if (!tracker->recording && (session || own != PROFILE_OFF))
@@ -184,6 +186,7 @@ void profile_note_open(struct tracker *tracker)
 {
 	struct trace_clock *clock = &profiler_of(tracker)->clock;
 
+	recording_set_app(tracker->recording, tracker->process->app);
 	tracker->recording->ended = trace_now(clock);
 	if (tracker->recording->stop_asked)
 		return;

@@ -79,6 +79,13 @@ int recording_new(const struct process *process, bool flight, uint64_t now, stru
 	return 0;
 }
 
+void recording_set_app(struct recording *recording, struct app *app)
+{
+	app->references++;
+	app_put(recording->app);
+	recording->app = app;
+}
+
 static size_t name_size(const char *name)
 {
 	return sizeof(struct span_name) + strlen(name) + 1;

@@ -49,6 +49,7 @@ struct nesting {
 	uint64_t inside[SPAN_DEPTH_MAX +
 	                2]; /* by depth: the time of the spans that ended there, in the open one above */
 	uint64_t spans;
+	uint64_t latest, ahead; /* of a JSON client: its latest time, and what is added to its times */
 	struct mark last[LAST_SPANS];
 	struct mark open[SPAN_DEPTH_MAX]; /* `ended` is unused; `began` is 0 where that is not known */
 	uint32_t depth;
@@ -87,6 +88,8 @@ struct recording {
 /* Replaces any recording that the process had. Returns 0, -EDQUOT or -ENOMEM. */
 int recording_new(const struct process *process, bool flight, uint64_t now, struct recording **ret_recording);
 void recording_free(struct recording *recording);
+/* A process takes another app at exec, or with its hello. */
+void recording_set_app(struct recording *recording, struct app *app);
 
 /* Each finds or makes it, and gives NULL past a limit. A track that is given has its nesting. */
 struct span_name *recording_name(struct recording *recording, const char *text);

@@ -1,5 +1,7 @@
 #include "daemon/output/trace.h"
 
+#include <stdio.h>
+
 #include "daemon/model/memory.h"
 
 #define LAST_SPANS_MAX 1024 /* of a whole process */
@@ -32,6 +34,19 @@ static void write_microseconds(struct writer *writer, const char *key, uint64_t 
 
 	write_count(writer, key, ns / 1000);
 	buffer_put(writer->out, fraction, sizeof(fraction));
+}
+
+/* Readers add "ts" and "dur" as doubles. If the sum missed the end by one bit, a span that ends just as its parent
+ * does, or as the next begins, would seem to overlap it. */
+static void write_duration(struct writer *writer, uint64_t began, uint64_t ended)
+{
+	double from = (double)began / 1000, to = (double)ended / 1000;
+	char text[32];
+
+	if (from + (double)(ended - began) / 1000 == to)
+		write_microseconds(writer, "dur", ended - began);
+	else
+		write_raw(writer, "dur", text, (size_t)snprintf(text, sizeof(text), "%.17g", to - from));
 }
 
 static void event_open(const struct trace *trace, const char *name, const char *phase, pid_t pid, pid_t tid,
@@ -70,7 +85,8 @@ void trace_process(const struct trace *trace, const struct recording *recording)
 static void trace_span(const struct trace *trace, const struct recording *recording, const struct mark *span)
 {
 	event_open(trace, name_of(recording, span), "\"X\"", recording->pid, span->tid, span->began);
-	write_microseconds(trace->writer, "dur", count_subtract(span->ended, greatest(span->began, trace->start)));
+	write_duration(trace->writer, count_subtract(span->began, trace->start),
+	               count_subtract(greatest(span->began, span->ended), trace->start));
 	write_open(trace->writer, "args", '{');
 	write_count(trace->writer, "item", span->item);
 }

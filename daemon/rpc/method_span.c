@@ -17,24 +17,37 @@ struct span {
 	struct mark mark;
 };
 
+/* The trace clock drifts from the client's, and is corrected in steps. A thread takes a step only in a pause that is
+ * longer, so that its times keep their order. */
+static void span_place(struct span *span, struct trace_clock *clock)
+{
+	struct nesting *nesting = span->track->nesting;
+	uint64_t ended = span->ended == NOT_GIVEN ? clock_ns(CLOCK_MONOTONIC) : span->ended;
+	uint64_t began = least(span->began, ended);
+
+	trace_clock_adjust(clock);
+	if (!nesting->latest ||
+	    (began > nesting->latest && trace_from_monotonic(clock, began) > nesting->latest + nesting->ahead))
+		nesting->ahead = clock->ahead;
+	nesting->latest = greatest(nesting->latest, ended);
+	span->mark.began = least(began + nesting->ahead, ended + nesting->ahead);
+	span->mark.ended = ended + nesting->ahead;
+}
+
 static void span_prepare(struct call *call, struct span *span, enum mark_kind kind)
 {
-	struct trace_clock *clock = &call->manager->sampler->profiler->clock;
-
 	span->recording = call->process->tracker->recording;
 	if (!span->recording)
 		return;
 
 	const struct span_name *name = span->name ? recording_name(span->recording, span->name) : NULL;
-	uint64_t now = trace_now(clock);
 
 	span->track = name || !span->name ? recording_track(span->recording, span->tid) : NULL;
 	span->recording->lost += !span->track;
 	span->mark =
 		(struct mark){ .kind = kind, .name = name ? name->number : 0, .tid = span->tid, .item = span->item };
-	span->mark.ended = span->ended == NOT_GIVEN ? now : trace_from_monotonic(clock, span->ended);
-	span->mark.began = span->began == NOT_GIVEN ? span->mark.ended
-	                                            : least(trace_from_monotonic(clock, span->began), span->mark.ended);
+	if (span->track)
+		span_place(span, &call->manager->sampler->profiler->clock);
 }
 
 static int span_read(struct call *call, struct span *span, enum mark_kind kind, bool after_the_fact)

@@ -57,6 +57,37 @@ START_TEST(they_come_to_a_flight_recorder_too)
 }
 END_TEST
 
+START_TEST(spans_that_touch_do_not_overlap_as_doubles)
+{
+	daemon_start("");
+	ask("profile.start", "{}");
+
+	struct worker worker = worker_start("script");
+	uint64_t time = clock_ns(CLOCK_MONOTONIC) + SECOND;
+	json_t *before = NULL;
+
+	for (int i = 0; i < 1000; i++) {
+		uint64_t began = time;
+
+		time += 1 + random_below(10000);
+		notify(worker.connection, "span.record", "{'name':'a','began':%" PRIu64 ",'ended':%" PRIu64 "}", began,
+		       time);
+	}
+
+	struct events events = trace_save("{}");
+
+	ck_assert_uint_eq(events_count(events, 'X', "a"), 1000);
+	for (const struct event *span = events.items; span < events.items + events.count; span++) {
+		if (span->phase != 'X')
+			continue;
+		if (before)
+			ck_assert_double_eq(json_number_value(at(before, "ts")) + json_number_value(at(before, "dur")),
+			                    json_number_value(at(span->json, "ts")));
+		before = span->json;
+	}
+}
+END_TEST
+
 START_TEST(json_and_the_library_share_one_clock)
 {
 	daemon_start("");
@@ -101,6 +132,19 @@ START_TEST(a_pid_or_an_app_selects_and_an_app_takes_in_later_processes)
 	ck_assert_int_eq(figure_of("work", "count"), 4);
 	ck_assert_int_eq(integer_at(ask("profile.clear", "{}"), "processes"), 2);
 	ck_assert_int_eq(figure_of("work", "count"), 2);
+}
+END_TEST
+
+START_TEST(a_recording_follows_its_process_to_another_app)
+{
+	daemon_start("");
+
+	struct worker worker = worker_start(NULL);
+
+	ask("track", "{'pid':%d}", worker.pid);
+	ask("profile.start", "{'pid':%d}", worker.pid);
+	call(worker.connection, "hello", "{'app':'renamed'}");
+	ck_assert_str_eq(string_at(trace_save("{'app':'renamed'}").trace, "traceEvents/0/args/name"), "renamed");
 }
 END_TEST
 
@@ -180,8 +224,9 @@ END_TEST
 Suite *test_suite(void)
 {
 	return SUITE_OF("profile_json", spans_events_and_steps_come_as_json, they_come_to_a_flight_recorder_too,
-	                json_and_the_library_share_one_clock,
+	                spans_that_touch_do_not_overlap_as_doubles, json_and_the_library_share_one_clock,
 	                a_pid_or_an_app_selects_and_an_app_takes_in_later_processes,
+	                a_recording_follows_its_process_to_another_app,
 	                a_refusal_names_its_cause_and_keeps_the_recording, any_name_stays_text,
 	                device_memory_is_a_counter_track);
 }

@@ -1,0 +1,45 @@
+/* Spans that are recorded, while the daemon drains them. */
+#include <statd.h>
+
+#include "tests/bench/bench.h"
+
+#define SPANS 2000000
+
+static double span_cost(void)
+{
+	statd_span span = statd_span_get("work");
+	double began = now();
+
+	for (uint64_t i = 0; i < SPANS; i++) {
+		statd_span_begin(span, i);
+		BARRIER();
+		statd_span_end(span);
+		BARRIER();
+	}
+	return (now() - began) / SPANS;
+}
+
+static double span_recorded(void)
+{
+	json_int_t count = 0;
+
+	daemon_start("");
+	daemon_call("profile.start", json_object());
+	while (!statd_profiling())
+		usleep(1000);
+	span_cost(); /* makes the ring real */
+
+	double cost = span_cost();
+
+	json_unpack(daemon_call("profile.summary", json_object()), "{s:[{s:I}]}", "spans", "count", &count);
+	REQUIRE(count == 2 * (json_int_t)SPANS);
+	return cost;
+}
+
+static double span_peer(void)
+{
+	return number_from("lttng_session lttng_span");
+}
+
+ROW(55, span_recording, "Begin and end a span, recording", .ours = span_recorded, .peer_name = "LTTng-UST",
+    .peer = span_peer, .times = 7)
