@@ -57,6 +57,10 @@ static double sampling_ours(bool active)
 		            json_pack("{s:i,s:s}", "pid", pids[i], "app", i < PROCESSES - 1 ? "other" : "last"));
 	REQUIRE(json_array_size(json_object_get(daemon_call("dump", json_object()), "processes")) == PROCESSES);
 
+	/* The first samples also name and store a process, which the peer does before its clock starts. */
+	while (samples() < 6)
+		usleep(50000);
+
 	int before = samples();
 	uint64_t began = clock_ns(processor);
 
