@@ -2,41 +2,12 @@
 #include <signal.h>
 #include <string.h>
 
-#include "tests/support/worker.h"
-
-/* What a line that must succeed prints. */
-static char *output(const char *line)
-{
-	struct outcome outcome = shell("%s", line);
-
-	ck_assert_msg(outcome.status == 0 && !*outcome.err, "%s gave %d: %s", line, outcome.status, outcome.err);
-	return outcome.out;
-}
-
-/* The same with each run of blanks made one, for what does not depend on alignment. */
-static char *words(const char *line)
-{
-	char *text = output(line), *to = text;
-
-	for (const char *from = text; *from; from++)
-		if (from[0] != ' ' || from[1] != ' ')
-			*to++ = *from;
-	*to = '\0';
-	return text;
-}
+#include "tests/statctl/lines.h"
+#include "tests/support/scrape.h"
 
 static const char *user(void)
 {
 	return strtok(output("id -un 2>/dev/null || true"), "\n");
-}
-
-static size_t occurrences(const char *text, const char *part)
-{
-	size_t count = 0;
-
-	for (; (text = strstr(text, part)); text++)
-		count++;
-	return count;
 }
 
 START_TEST(nothing_is_a_line_for_people_and_empty_for_scripts)
@@ -97,7 +68,7 @@ START_TEST(columns_line_up_around_wide_and_combining_characters)
 	const char *lines[] = { "LC_ALL=C statctl dump", "LC_ALL=C.UTF-8 statctl dump" };
 
 	for (size_t i = 0; i < LENGTH(lines); i++) {
-		const char *table = output(lines[i]);
+		const char *table = output("%s", lines[i]);
 
 		ASSERT_CONTAINS(table, "COUNTER   APP      USER");
 		ASSERT_CONTAINS(table, "\nabcde     default  ");
@@ -140,7 +111,7 @@ START_TEST(colour_is_only_for_a_terminal)
 		                "script -qec 'statctl dump --format csv' /dev/null" };
 
 	for (size_t i = 0; i < LENGTH(plain); i++)
-		ck_assert_ptr_null(strchr(output(plain[i]), '\033'));
+		ck_assert_ptr_null(strchr(output("%s", plain[i]), '\033'));
 }
 END_TEST
 
@@ -193,16 +164,16 @@ START_TEST(ps_draws_a_tracked_tree)
 		_exit(127);
 	}
 	WAIT_UNTIL(strcmp(file_read(format("/proc/%d/comm", root)), "sh\n") == 0);
-	output(format("statctl track %d --tree", root));
+	output("statctl track %d --tree", root);
 	WAIT_UNTIL(strstr(output("statctl ps"), "sleep") && strstr(output("statctl ps"), "tail"));
 
 	const char *ascii = output("LC_ALL=C statctl ps --tree"), *lines = output("LC_ALL=C.UTF-8 statctl ps --tree");
 
-	output(format("statctl untrack %d", root));
+	output("statctl untrack %d", root);
 	kill(-root, SIGKILL);
 	ASSERT_CONTAINS(strstr(strstr(ascii, "  |-sh "), "  | `-sleep "), "  `-tail ");
 	ASSERT_CONTAINS(lines, "  \u2502 \u2514\u2500sleep ");
-	ASSERT_CONTAINS(output(format("statctl ps --pid %d", root)), " untracked ");
+	ASSERT_CONTAINS(output("statctl ps --pid %d", root), " untracked ");
 	WAIT_UNTIL(strstr(output("statctl ps"), "No tracked process"));
 	ck_assert_uint_eq(occurrences(output("statctl ps --all --format csv"), "\n"), 5);
 }
@@ -221,9 +192,9 @@ START_TEST(a_report_explains_a_hang_and_a_death)
 	notify(worker.connection, "span.begin", "{'name':'all_reduce'}");
 	notify(worker.connection, "step", "{'step':17}");
 	call(worker.connection, "heartbeat.beat", "{'name':'loop','timeout_ns':30000000}");
-	WAIT_UNTIL(strstr(words(line), "\nloop stalled "));
-	ASSERT_CONTAINS(words(line), "\nState running\n");
-	ASSERT_CONTAINS(words(line), "S (sleeping)");
+	WAIT_UNTIL(strstr(words("%s", line), "\nloop stalled "));
+	ASSERT_CONTAINS(words("%s", line), "\nState running\n");
+	ASSERT_CONTAINS(words("%s", line), "S (sleeping)");
 
 	worker_kill(worker, SIGKILL);
 	process_ended(worker.pid);
@@ -233,13 +204,13 @@ START_TEST(a_report_explains_a_hang_and_a_death)
 		"\u2588",          "\nstream 3 3.0 KiB\n",       " epoch > all_reduce\n", "\nbatches 41", "\nstall ",
 		"\nsignaled "
 	};
-	const char *report = words(line);
+	const char *report = words("%s", line);
 
 	for (size_t i = 0; i < LENGTH(parts); i++)
 		ASSERT_CONTAINS(report, parts[i]);
-	ck_assert_ptr_null(strstr(output(format("LC_ALL=C statctl report %d", worker.pid)), "\u2588"));
-	ck_assert_int_eq(integer_at(parsed(output(format("%s --json", line))), "processes/0/signal"), SIGKILL);
-	ASSERT_CONTAINS(output(format("%s --format csv", line)), "\nprocesses.0.state,signaled\n");
+	ck_assert_ptr_null(strstr(output("LC_ALL=C statctl report %d", worker.pid), "\u2588"));
+	ck_assert_int_eq(integer_at(parsed(output("%s --json", line)), "processes/0/signal"), SIGKILL);
+	ASSERT_CONTAINS(output("%s --format csv", line), "\nprocesses.0.state,signaled\n");
 }
 END_TEST
 
@@ -248,16 +219,16 @@ START_TEST(a_report_leads_to_earlier_processes_of_its_pid)
 	daemon_start("");
 
 	pid_t pid = worker_start(NULL).pid;
-	int64_t first = integer_at(parsed(output(format("statctl track %d --app first --json", pid))), "id");
+	int64_t first = integer_at(parsed(output("statctl track %d --app first --json", pid)), "id");
 
-	output(format("statctl untrack %d && statctl track %d --app second", pid, pid));
+	output("statctl untrack %d && statctl track %d --app second", pid, pid);
 
-	const char *report = words(format("statctl report %d", pid));
+	const char *report = words("statctl report %d", pid);
 	const char *way = format("statctl report --process %lld\n", (long long)first);
 
 	ASSERT_CONTAINS(report, "\nApp second\n");
 	ASSERT_CONTAINS(report, way);
-	ASSERT_CONTAINS(words(way), "\nApp first\n");
+	ASSERT_CONTAINS(words("%s", way), "\nApp first\n");
 }
 END_TEST
 
@@ -343,13 +314,33 @@ START_TEST(a_large_dump_is_whole_and_small)
 	const char *formats[] = { "table", "csv", "json" };
 
 	for (size_t i = 0; i < LENGTH(formats); i++) {
-		const char *count = output(format(
-			"env time -f %%M -o peak statctl dump --format %s | grep -o 'c\\.[0-9]' | wc -l", formats[i]));
+		const char *count = output(
+			"env time -f %%M -o peak statctl dump --format %s | grep -o 'c\\.[0-9]' | wc -l", formats[i]);
 
 		ck_assert_int_eq(strtol(count, NULL, 10), MESSAGES * EACH);
 		if (MEMORY_IS_TRUE)
 			ck_assert_uint_lt(strtoull(file_read("peak"), NULL, 10) * KIB, (i == 0 ? 16 : 6) * MIB);
 	}
+}
+END_TEST
+
+START_TEST(prometheus_text_is_whole_in_a_pipe_and_harmless_on_a_terminal)
+{
+	daemon_start("");
+	push_hostile_series();
+	push_counters("many.", 5000, "");
+	ask("push", "{'app':'odd','labels':{'l':'a\\u001b[2J\\\\b\\n'},'counters':{'jobs.done':3}}");
+	ck_assert_uint_eq(count_samples(check_scrape(output("statctl dump --format prometheus")), "many_"), 5000);
+
+	const char *one = output("statctl dump 'jobs.*' --app odd --format Prometheus");
+
+	ASSERT_CONTAINS(one, "l=\"a\033[2J\\\\b\\n\"");
+	ck_assert_uint_eq(count_samples(one, "many_"), 0);
+
+	const char *shown = output("script -qec 'statctl dump jobs.done --format prometheus' /dev/null");
+
+	ASSERT_CONTAINS(shown, "l=\"a\\x1b[2J\\\\b\\n\"");
+	ck_assert_ptr_null(strchr(shown, '\033'));
 }
 END_TEST
 
@@ -361,5 +352,5 @@ Suite *test_suite(void)
 	                status_shows_limits_and_refusals, ps_draws_a_tracked_tree, a_report_explains_a_hang_and_a_death,
 	                a_report_leads_to_earlier_processes_of_its_pid, findings_since_a_time,
 	                following_shows_each_finding_once, following_ends_with_its_reader,
-	                a_large_dump_is_whole_and_small);
+	                a_large_dump_is_whole_and_small, prometheus_text_is_whole_in_a_pipe_and_harmless_on_a_terminal);
 }

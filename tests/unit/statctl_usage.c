@@ -6,8 +6,12 @@
 #include "proto/limits.h"
 #include "tests/support/worker.h"
 
-static const char *const command_names[] = { "run", "status", "dump",    "ps",    "report", "findings", "watch list",
-	                                     "add", "set",    "observe", "reset", "forget", "track",    "untrack" };
+static const char *const command_names[] = {
+	"run",         "status",        "dump",         "ps",           "report",          "findings",
+	"watch list",  "add",           "set",          "observe",      "reset",           "forget",
+	"track",       "untrack",       "top",          "watch check",  "watch history",   "watch ops",
+	"watch clear", "profile start", "profile stop", "profile save", "profile summary", "profile clear"
+};
 
 /* Reads one request, and answers it with `reply` in pieces of random size. */
 static void answer_once(const char *reply)
@@ -47,6 +51,7 @@ START_TEST(every_command_has_help_with_examples)
 		ASSERT_CONTAINS(help.out, format("Examples:\n  statctl %s", command_names[i]));
 		ck_assert_str_eq(shell("statctl help %s", command_names[i]).out, help.out);
 	}
+	ck_assert_str_eq(shell("statctl profile --help").out, overview.out);
 	ck_assert_str_eq(shell("statctl --version").out, "statctl " STATD_RELEASE "\n");
 }
 END_TEST
@@ -59,6 +64,21 @@ START_TEST(bad_usage_is_2_and_names_its_cause)
 		{ "PS", "did you mean 'ps'?" },
 		{ "find", "did you mean 'findings'?" },
 		{ "watch lsit", "'watch lsit'; did you mean 'watch list'?" },
+		{ "watch", "one of list, check, history, ops, clear" },
+		{ "profile begin", "one of start, stop, save, summary, clear" },
+		{ "profil stpo", "did you mean 'profile stop'?" },
+		{ "watch check", "needs PID" },
+		{ "watch history w 12", "'w' is not a pid" },
+		{ "watch ops 12 --from a", "needs --to" },
+		{ "watch ops 12 --from :0 --to b", "name of an op" },
+		{ "watch ops 12 --to b --full-content ''", "needs a folder" },
+		{ "profile save", "needs -o FILE" },
+		{ "profile start --pid 1 --app a", "not both" },
+		{ "profile save -o t --pid x", "'x' is not a pid" },
+		{ "ps --format prometheus", "only dump" },
+		{ "dump --format prometheus --pid 1", "--pid does not go" },
+		{ "top --sort cpu", "not 'cpu'" },
+		{ "top --interval 1ms", "from 100ms" },
 		{ "frobnicate", "unknown command 'frobnicate'\n" },
 		{ "dump --jsno", "did you mean '--json'?" },
 		{ "status --tree", "unknown option '--tree'" },
@@ -105,10 +125,10 @@ END_TEST
 
 START_TEST(no_daemon_is_3)
 {
-	static const char *const lines[] = {
-		"status", "dump --format csv",        "ps --tree", "report 1", "findings --follow",
-		"add x",  "run --attach -- touch ran"
-	};
+	static const char *const lines[] = { "status",        "dump --format csv",        "ps --tree",
+		                             "report 1",      "findings --follow",        "top",
+		                             "watch check 1", "profile save -o ran",      "dump --format prometheus",
+		                             "add x",         "run --attach -- touch ran" };
 
 	for (size_t i = 0; i < LENGTH(lines); i++) {
 		struct outcome outcome = shell("statctl %s", lines[i]);

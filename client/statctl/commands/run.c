@@ -10,6 +10,7 @@
 
 #define DEFAULT_LINGER "2s"
 #define DEFAULT_SAMPLE_INTERVAL "10ms"
+#define DEFAULT_GROWTH_INTERVAL "1s" /* at a sample's pace, loading a large library would pass for growth */
 
 static const char *const kinds[] = { "any",      "leak",  "over_release", "growth",  "stall",
 	                             "signaled", "stomp", "nonfinite",    "dropped", NULL };
@@ -18,7 +19,7 @@ struct run {
 	struct ctl *ctl;
 	json_t *fail_on; /* an object with a member for each kind */
 	json_int_t linger;
-	const char *sample_interval, *trace;
+	const char *sample_interval, *growth_interval, *trace;
 	FILE *report;
 
 	struct private_daemon daemon;
@@ -73,6 +74,7 @@ static int read_options(struct run *run)
 	json_int_t interval_ns;
 
 	run->sample_interval = interval ? interval : DEFAULT_SAMPLE_INTERVAL;
+	run->growth_interval = interval ? interval : DEFAULT_GROWTH_INTERVAL;
 	run->trace = ctl_option(ctl, "trace");
 	run->job.traced = run->trace;
 	run->fail_on = must(json_object());
@@ -98,7 +100,7 @@ static int find_daemon(struct run *run)
 		run->socket_path = *path == '/' ? strdup(path) : realpath(path, NULL);
 		return run->socket_path ? EXIT_SUCCESS : ctl_fail("cannot find %s: %s", path, strerror(errno));
 	}
-	if (private_daemon_start(&run->daemon, run->sample_interval) != EXIT_SUCCESS)
+	if (private_daemon_start(&run->daemon, run->sample_interval, run->growth_interval) != EXIT_SUCCESS)
 		return EXIT_FAILURE;
 	run->socket_path = must(strdup(run->daemon.address.sun_path));
 	return EXIT_SUCCESS;

@@ -19,7 +19,7 @@
 
 struct programs {
 	char statd[PATH_MAX], devices[PATH_MAX];
-	const char *sample_interval;
+	const char *sample_interval, *growth_interval;
 };
 
 static int find_programs(struct programs *programs)
@@ -88,7 +88,7 @@ static pid_t start_statd(const struct programs *programs, const char *socket_pat
 	setenv("LISTEN_FDS", "1", true);
 	if (dup2(listener, LISTEN_FD) >= 0 && fcntl(LISTEN_FD, F_SETFD, 0) == 0)
 		execl(programs->statd, "statd", "--socket", socket_path, "--no-store", "--quiet", "--sample-interval",
-		      programs->sample_interval, NULL);
+		      programs->sample_interval, "--growth-interval", programs->growth_interval, NULL);
 	_exit(ctl_fail("cannot run %s: %s", programs->statd, strerror(errno)));
 }
 
@@ -180,9 +180,9 @@ static int start_keeper(struct private_daemon *daemon, const struct programs *pr
 	return EXIT_SUCCESS;
 }
 
-int private_daemon_start(struct private_daemon *daemon, const char *sample_interval)
+int private_daemon_start(struct private_daemon *daemon, const char *sample_interval, const char *growth_interval)
 {
-	struct programs programs = { .sample_interval = sample_interval };
+	struct programs programs = { .sample_interval = sample_interval, .growth_interval = growth_interval };
 
 	if (find_programs(&programs) != EXIT_SUCCESS || make_folder(&daemon->address) != EXIT_SUCCESS)
 		return EXIT_FAILURE;

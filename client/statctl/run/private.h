@@ -12,6 +12,6 @@ struct private_daemon {
 
 /* The socket accepts connections at once, and the daemon answers when it is up. Call job_prepare() first: the
  * keeper relies on the signals that it blocks. */
-int private_daemon_start(struct private_daemon *daemon, const char *sample_interval);
+int private_daemon_start(struct private_daemon *daemon, const char *sample_interval, const char *growth_interval);
 /* Ends its processes and removes its socket. The same happens by itself if the caller dies. */
 void private_daemon_stop(struct private_daemon *daemon);
