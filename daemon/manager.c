@@ -14,6 +14,7 @@
 
 #define FLUSH_DELAY (500 * MILLISECOND)
 #define DIRTY_MOST 16384
+#define TRIM_AFTER (256 * KIB)
 #define REWRITE_SLICE 1024
 
 static void manager_failed(struct manager *manager, uint64_t began)
@@ -111,19 +112,25 @@ static enum progress rewrite_run(struct task *task, uint64_t deadline)
 	return PROGRESS_MORE;
 }
 
-EVENT_HANDLER(on_flush, manager_commit)
-
-/* malloc() gives back only the top of its heap by itself. */
-static void return_memory(struct manager *manager)
+/* A burst leaves free pages all over the heap, and malloc() gives back only its top by itself. */
+static bool wants_trim(const struct manager *manager)
 {
 	uint64_t held = manager->model.quota.host_used[LIMIT_MEMORY];
 
-	manager->held_most = greatest(manager->held_most, held);
-	if (held + MIB < manager->held_most / 2) {
+	return greatest(manager->held_most, held) - least(manager->held_at_trim, held) > TRIM_AFTER;
+}
+
+static void manager_flush(struct manager *manager)
+{
+	manager_commit(manager);
+	if (wants_trim(manager)) {
+		store_drop_cache(manager->store);
 		malloc_trim(0);
-		manager->held_most = held;
+		manager->held_most = manager->held_at_trim = manager->model.quota.host_used[LIMIT_MEMORY];
 	}
 }
+
+EVENT_HANDLER(on_flush, manager_flush)
 
 void manager_turn(struct manager *manager)
 {
@@ -134,8 +141,8 @@ void manager_turn(struct manager *manager)
 			manager_commit(manager);
 	}
 	manager_pace(manager);
-	return_memory(manager);
-	if (manager_dirty(manager))
+	manager->held_most = greatest(manager->held_most, manager->model.quota.host_used[LIMIT_MEMORY]);
+	if (manager_dirty(manager) || wants_trim(manager))
 		timer_ensure(manager->flush, FLUSH_DELAY);
 }
 

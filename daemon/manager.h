@@ -21,7 +21,7 @@ struct manager {
 	uint64_t retry_at, failure_logged;
 	struct event *flush;
 
-	uint64_t held_most; /* bytes, since memory last went back to the kernel */
+	uint64_t held_at_trim, held_most; /* the model's bytes when memory last went back to the kernel, and since */
 
 	struct task rewrite;
 	struct cursor *rewrite_cursor; /* while the log is being rewritten */

@@ -200,6 +200,12 @@ int store_trim(struct store *store, uint64_t deadline)
 	return r < 0 ? r : deleted;
 }
 
+void store_drop_cache(struct store *store)
+{
+	if (store->database)
+		sqlite3_db_release_memory(store->database);
+}
+
 const char *store_path(const struct store *store)
 {
 	return store->path;

@@ -25,6 +25,8 @@ void store_begin_rewrite(struct store *store);
 int store_touch_series(struct store *store, struct cursor *cursor, size_t most);
 int store_trim(struct store *store, uint64_t deadline);
 
+void store_drop_cache(struct store *store);
+
 /* NULL if it lives in memory. */
 const char *store_path(const struct store *store);
 uint64_t store_size(const struct store *store);
