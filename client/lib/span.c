@@ -35,7 +35,15 @@ static bool admit(uint32_t number)
 	       process_run(admit_locked, &number) == 0;
 }
 
-static inline void push(struct thread *thread, bool recorded, uint32_t number, uint64_t item)
+/* The usual way to record, which makes no call: a ring, and the cycle counter. */
+static inline struct thread *usual_recorder(uint32_t number)
+{
+	struct thread *thread = profile_thread(number);
+
+	return thread && number && thread->recorder.record && thread->recorder.cycles ? thread : NULL;
+}
+
+static inline void push(struct thread *thread, uint32_t number, uint64_t item, uint64_t began)
 {
 	struct thread_record *stack = thread->record;
 	struct span_ring_record *record = thread->recorder.record;
@@ -45,35 +53,33 @@ static inline void push(struct thread *thread, bool recorded, uint32_t number, u
 		stack->open[depth] = number;
 		if (record) {
 			count_store(&record->open[depth].item, item);
-			count_store(&record->open[depth].began, recorded ? profile_time(thread->recorder.cycles) : 0);
+			count_store(&record->open[depth].began, began);
 		}
 	}
 	__atomic_store_n(&stack->depth, depth + (depth < UINT32_MAX), __ATOMIC_RELEASE);
 }
 
-__attribute__((noinline)) static void begin_unadmitted(uint32_t number, uint64_t item)
+__attribute__((noinline)) static void begin_with_care(uint32_t number, uint64_t item)
 {
-	if (admit(number))
-		push(this_thread, profile_thread(number), number, item);
+	if (number && admit(number))
+		push(this_thread, number, item,
+		     profile_thread(number) ? profile_time(this_thread->recorder.cycles) : 0);
 }
 
 void statd_span_begin_slowly(statd_span span, uint64_t item)
 {
-	struct thread *thread = profile_thread(span.id);
+	struct thread *thread = usual_recorder(span.id);
 
-	if (!span.id)
-		return;
 	if (thread)
-		push(thread, true, span.id, item);
+		push(thread, span.id, item, cycles_now());
 	else
-		begin_unadmitted(span.id, item);
+		begin_with_care(span.id, item);
 }
 
 /* The slot comes first, so that a death between the two loses nothing. */
-static inline void pop_recorded(struct thread *thread, uint32_t top)
+static inline void pop_recorded(struct thread *thread, uint32_t top, uint64_t ended)
 {
 	const struct span_ring_record *record = thread->recorder.record;
-	uint64_t ended = profile_time(thread->recorder.cycles);
 	bool due = profile_write(thread, span_what(SPAN_COMPLETE, top, thread->record->open[top]),
 	                         record ? count_load(&record->open[top].began) : 0, ended,
 	                         record ? count_load(&record->open[top].item) : 0);
@@ -89,7 +95,7 @@ static void pop(void)
 	uint32_t top = this_thread->record->depth - 1;
 
 	if (recorded && top < SPAN_DEPTH_MAX) {
-		pop_recorded(recorded, top);
+		pop_recorded(recorded, top, profile_time(recorded->recorder.cycles));
 		return;
 	}
 	if (recorded)
@@ -117,11 +123,11 @@ __attribute__((noinline)) static void end_with_care(uint32_t number)
 
 void statd_span_end_slowly(statd_span span)
 {
-	struct thread *thread = profile_thread(span.id);
+	struct thread *thread = usual_recorder(span.id);
 	uint32_t top = thread ? thread->record->depth - 1 : SPAN_DEPTH_MAX;
 
 	if (top < SPAN_DEPTH_MAX && thread->record->open[top] == span.id)
-		pop_recorded(thread, top);
+		pop_recorded(thread, top, cycles_now());
 	else
 		end_with_care(span.id);
 }

@@ -23,14 +23,10 @@ static uint64_t drain_time(const struct drain *drain, uint64_t time)
 }
 
 /* The recording's number for a span of the segment, plus 1; or 0. */
-static uint32_t drain_name(const struct drain *drain, uint32_t number)
+static uint32_t learn_name(const struct drain *drain, uint32_t number)
 {
 	struct offsets *known = &drain->segment->recorded_names;
 	char text[NAME_BYTES_MAX + 1];
-
-	if (number < known->count && known->items[number])
-		return known->items[number];
-
 	const struct span_name *name =
 		number <= SPAN_NAMES_MAX
 			? recording_name(drain->recording, segment_span_name(drain->segment, number, text))
@@ -39,6 +35,13 @@ static uint32_t drain_name(const struct drain *drain, uint32_t number)
 	if (name)
 		(void)offsets_set(known, drain->recording->entry.user, number, name->number + 1);
 	return name ? name->number + 1 : 0;
+}
+
+static inline uint32_t drain_name(const struct drain *drain, uint32_t number)
+{
+	const struct offsets *known = &drain->segment->recorded_names;
+
+	return number < known->count && known->items[number] ? known->items[number] : learn_name(drain, number);
 }
 
 /* A ring passes from thread to thread. */
@@ -61,15 +64,14 @@ static void drain_slot(const struct drain *drain, struct track *track, const str
 	}
 
 	uint32_t name = kind == SPAN_STEP ? 1 : drain_name(drain, slot->what & 0xfffff);
-	struct mark mark = {
-		.name = name - 1, .tid = slot->tid, .ended = drain_time(drain, slot->ended), .item = slot->item
-	};
+	uint64_t began = slot->began ? drain_time(drain, slot->began) : 0, ended = drain_time(drain, slot->ended);
+	struct mark mark = { .name = name - 1, .tid = slot->tid, .ended = ended, .item = slot->item };
 
 	/* A span that began before the recording is cut to its start. */
-	mark.began = least(slot->began ? drain_time(drain, slot->began) : drain->recording->began, mark.ended);
-	if (track && kind == SPAN_COMPLETE)
-		nesting_close_noted(track->nesting, depth, slot->began ? drain_time(drain, slot->began) : 0);
+	mark.began = least(began ? began : drain->recording->began, ended);
 	mark.kind = kind == SPAN_COMPLETE ? MARK_SPAN : kind == SPAN_EVENT ? MARK_EVENT : MARK_STEP;
+	if (track && kind == SPAN_COMPLETE && track->nesting->depth)
+		nesting_close_noted(track->nesting, depth, began);
 	if (!track || !name || !kind || kind > SPAN_THREAD)
 		drain->recording->lost++;
 	else if (kind == SPAN_COMPLETE)

@@ -233,8 +233,8 @@ void recording_add_span(struct recording *recording, struct track *track, const 
 	figures->self = count_add(figures->self, count_subtract(duration, inside[1]));
 	inside[1] = 0;
 	inside[0] += duration;
-	nesting->last[nesting->spans++ % LAST_SPANS] = *span;
 	recording_add(recording, span);
+	nesting->last[nesting->spans++ % LAST_SPANS] = *span;
 }
 
 void recording_seal(struct recording *recording)

@@ -1,6 +1,7 @@
 /* Profiling a program that uses libstatd: when it records, and what its trace says. */
 #include <statd/scope.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 
 #include "tests/trace/events.h"
 
@@ -50,7 +51,7 @@ START_TEST(a_running_process_records_from_start_to_stop)
 END_TEST
 
 /* The clock is read on both sides of each call, so that being descheduled cannot fail the test. */
-START_TEST(durations_agree_with_the_monotonic_clock_and_self_time_leaves_out_what_is_inside)
+static void check_durations(void)
 {
 	statd_span outer = statd_span_get("outer");
 	uint64_t times[4];
@@ -80,6 +81,27 @@ START_TEST(durations_agree_with_the_monotonic_clock_and_self_time_leaves_out_wha
 	ck_assert_int_eq(figure_of("inner", "self_ns"), figure_of("inner", "total_ns"));
 	ck_assert_int_eq(figure_of("inner", "mean_ns"), figure_of("inner", "total_ns") / 3);
 	ck_assert_int_lt(figure_of("inner", "min_ns"), figure_of("inner", "max_ns"));
+}
+
+START_TEST(durations_agree_with_the_monotonic_clock_and_self_time_leaves_out_what_is_inside)
+{
+	check_durations();
+}
+END_TEST
+
+/* With no descriptor to spare, the library cannot learn the kernel's clocksource. */
+START_TEST(they_agree_too_where_the_cycle_counter_is_not_known_to_be_safe)
+{
+	struct rlimit limit;
+
+	ck_assert_int_eq(getrlimit(RLIMIT_NOFILE, &limit), 0);
+	setrlimit(RLIMIT_NOFILE, &(struct rlimit){ 0, limit.rlim_max });
+
+	uint64_t before = clock_ns(CLOCK_MONOTONIC), now = statd_now(), after = clock_ns(CLOCK_MONOTONIC);
+
+	setrlimit(RLIMIT_NOFILE, &limit);
+	ck_assert(before <= now && now <= after);
+	check_durations();
 }
 END_TEST
 
@@ -197,6 +219,25 @@ static void make_spans(void)
 	for (uint64_t i = 0; i < 5000; i++)
 		span_make("work", i);
 }
+
+START_TEST(the_child_of_a_raw_fork_has_rings_of_its_own)
+{
+	daemon_start("");
+	attach_self();
+	ask("profile.start", "{}");
+	span_make("work", 0);
+
+	pid_t child = _Fork();
+
+	make_spans();
+	if (child == 0)
+		_exit(0);
+	ck_assert_int_eq(child_wait(child), 0);
+	process_ended(child);
+	ck_assert_uint_eq(events_count(trace_save(format("{'pid':%d}", child)), 'X', "work"), 5000);
+	ck_assert_uint_eq(events_count(trace_save(format("{'pid':%d}", getpid())), 'X', "work"), 5001);
+}
+END_TEST
 
 START_TEST(a_process_that_ends_before_its_welcome_misses_nothing)
 {
@@ -382,12 +423,13 @@ Suite *test_suite(void)
 	return SUITE_OF(
 		"profile", a_running_process_records_from_start_to_stop,
 		durations_agree_with_the_monotonic_clock_and_self_time_leaves_out_what_is_inside,
+		they_agree_too_where_the_cycle_counter_is_not_known_to_be_safe,
 		a_send_comes_before_its_receipt_in_another_process,
 		a_span_from_before_the_recording_is_cut_to_its_start_and_takes_no_stale_time,
 		the_environment_records_from_start_up_in_fork_children_too,
-		a_process_that_ends_before_its_welcome_misses_nothing, spans_that_nobody_wanted_give_their_memory_back,
-		orders_reach_a_process_without_the_background_thread, a_recording_goes_on_after_a_restart_of_the_daemon,
-		a_program_that_closes_our_descriptors_records_on,
+		the_child_of_a_raw_fork_has_rings_of_its_own, a_process_that_ends_before_its_welcome_misses_nothing,
+		spans_that_nobody_wanted_give_their_memory_back, orders_reach_a_process_without_the_background_thread,
+		a_recording_goes_on_after_a_restart_of_the_daemon, a_program_that_closes_our_descriptors_records_on,
 		the_last_spans_of_a_stall_and_of_a_death_are_in_the_report_and_the_trace,
 		ends_out_of_order_and_deep_nests_are_recorded_or_counted,
 		rings_stay_sparse_in_a_process_that_locks_its_memory);

@@ -21,7 +21,7 @@ static double span_cost(void)
 
 static double span_recorded(void)
 {
-	json_int_t count = 0;
+	json_int_t count = 0, lost = 0;
 
 	daemon_start("");
 	daemon_call("profile.start", json_object());
@@ -31,8 +31,10 @@ static double span_recorded(void)
 
 	double cost = span_cost();
 
-	json_unpack(daemon_call("profile.summary", json_object()), "{s:[{s:I}]}", "spans", "count", &count);
-	REQUIRE(count == 2 * (json_int_t)SPANS);
+	/* A daemon that is kept from running loses spans, as the peer's snapshot mode does, but must count them. */
+	json_unpack(daemon_call("profile.summary", json_object()), "{s:[{s:I}],s:[{s:I}]}", "spans", "count", &count,
+	            "recordings", "lost", &lost);
+	REQUIRE(count + lost == 2 * (json_int_t)SPANS);
 	return cost;
 }
 
