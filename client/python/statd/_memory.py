@@ -85,11 +85,10 @@ def _device_reader(tensor: Any, size: int) -> Callable[[int, memoryview], None]:
 
 def has_memory(tensor: Any) -> bool:
     """False for sparse, nested, meta and lazy tensors, and for subclasses that only wrap others."""
-    torch = sys.modules["torch"]
-    if tensor.layout != torch.strided or tensor.is_nested or tensor.is_meta:
-        return False
     try:
-        return bool(tensor.data_ptr()) or not tensor.numel()
+        if tensor.layout is not sys.modules["torch"].strided or tensor.is_nested:
+            return False
+        return not tensor.is_meta and bool(tensor.data_ptr() or not tensor.numel())
     except (RuntimeError, ValueError):
         return False
 

@@ -1,7 +1,7 @@
 """Scans, watches and ops."""
 import _thread
 import os
-from collections.abc import Iterable
+from collections.abc import Sequence
 from typing import NamedTuple, Self
 
 from . import _memory, _native
@@ -61,11 +61,11 @@ def unwatch(name: str) -> None:
         raise KeyError(f"nothing is watched as {name!r}")
 
 
-def end_op(outputs: Iterable[object]) -> int:
+def end_op(outputs: Sequence[object]) -> int:
     """Ends this thread's op. The outputs that an op rule freezes are kept, or their memory would be used again."""
     memories: tuple[_memory.Memory, ...] = ()
     try:
-        if _native.watching():
+        if outputs and _native.watching():
             memories = tuple(map(_memory.to_output, outputs))
     finally:
         findings = _native.op_end(memories)

@@ -88,33 +88,30 @@ class Ops(TorchDispatchMode):  # type: ignore[misc]
 
     def _follow(self, schema: Schema, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         node = self._nodes.running()
-        targets = schema.targets(args, kwargs) if schema.written else []
-        before = {}
-        if targets and not schema.overwrites:
-            before = {id(tensor): self._origins.before_write(tensor) for tensor in floats(targets)}
+        targets, written = [], []
+        before: list[list[Source]] = []
+        if schema.written:
+            targets = schema.targets(args, kwargs)
+            written = floats(targets)
+            before = [[] if schema.overwrites else self._origins.before_write(tensor) for tensor in written]
 
         result = None
         _native.op_begin(node[0] if node else schema.name)
         try:
             result = schema.func(*args, **kwargs)
         finally:
-            made = [result] if schema.returns_new else []
-            _watches.end_op(_with_memory(made + targets) if _native.watching() else ())
+            _watches.end_op(_with_memory([result, targets] if schema.returns_new else targets)
+                            if _native.watching() else ())
 
-        outputs = floats(made)
-        fresh = len(outputs)
-        if targets:
-            outputs += floats(targets)
+        made = floats((result,)) if schema.returns_new else []
+        outputs = made + written
         if not node:
             self._nodes.after_forward(outputs)
         for index, output in enumerate(outputs):
             if flaws := flaws_of(output):
                 call = Call(schema.name, node, schema.inputs(args, kwargs, index), self._step())
-                self._origins.blame(call, output, flaws, self._overwritten(schema, output, before))
-            elif index < fresh:
+                own = [before[index - len(made)]] if schema.elementwise and index >= len(made) else before
+                self._origins.blame(call, output, flaws, sum(own, []))
+            elif index < len(made):
                 self._origins.forget(output)
         return result
-
-    @staticmethod
-    def _overwritten(schema: Schema, output: Any, before: dict[int, list[Source]]) -> list[Source]:
-        return before.get(id(output), []) if schema.elementwise else sum(before.values(), [])

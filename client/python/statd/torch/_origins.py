@@ -2,8 +2,10 @@
 
 Healthy code makes both and then drops them, so nothing is reported from here. Once a loss or a parameter is bad, this
 tells which of the candidates it came from."""
+import functools
 import linecache
 import math
+import operator
 import os
 import time
 from typing import Any, NamedTuple
@@ -150,7 +152,12 @@ class Origins:
 
     def blame(self, call: Call, output: Any, flaws: int, overwritten: list[Source]) -> None:
         """Notes where a bad output's flaws come from."""
-        sources = overwritten + [(held, self.of(tensor)) for tensor, part in _read(call) if (held := flaws_of(part))]
+        sources, inputs = list(overwritten), _read(call)
+        # Masks come this way in every step, so the inputs that were never bad are read only if the others fall short.
+        for noted in (True, False):
+            if noted or flaws & ~functools.reduce(operator.or_, (held for held, _ in sources), 0):
+                sources += [(held, self.of(tensor)) for tensor, part in inputs
+                            if (_key(tensor) in self._by_storage) == noted and (held := flaws_of(part))]
         origin = _judge(call, flaws, sources)
         if call.node and origin.event.op == origin.event.kernel and not origin.entered_backward and flaws & NAN:
             origin = origin._replace(entered_backward=Event.of(call))
