@@ -63,6 +63,7 @@ START_TEST(off_a_terminal_it_prints_one_frame)
 	ASSERT_CONTAINS(output("TERM=dumb script -qec 'statctl top' /dev/null"), "2 processes");
 	ck_assert_str_eq(string_at(parsed(output("statctl top --json --sort heartbeat")), "processes/0/heartbeat"),
 	                 "stalled");
+	ck_assert_int_eq(shell("TERM=xterm script -qec 'statctl top --user nobody-at-all' /dev/null").status, 1);
 	ASSERT_CONTAINS(shell("TERM=unheard-of script -qec 'statctl top' /dev/null").out, "unknown terminal");
 }
 END_TEST

@@ -30,13 +30,24 @@ static int print_once(const struct ctl *ctl, struct feed *feed, struct outlook *
 	return EXIT_SUCCESS;
 }
 
+/* Once the screen is up, a failure is waited out. One that lies in the selection, such as an unknown user, never ends.
+ */
+static int check_selection(struct ctl *ctl, json_t *selection)
+{
+	struct rpc *rpc = ctl_daemon(ctl);
+	json_t *params = must(json_pack("{s:[]}", "parts"));
+
+	json_object_update(params, selection);
+	return ctl_status(ctl, rpc_call(rpc, "dump", params, NULL));
+}
+
 static int run(struct ctl *ctl)
 {
 	const char *sort = ctl_option(ctl, "sort"), *filter = ctl_option(ctl, "filter");
 	const char *interval = ctl_option(ctl, "interval");
 	struct outlook outlook = { .sort = sort ? choice_find(sort_keys, sort) : 0 };
 	json_int_t interval_ns;
-	json_t *selection;
+	AUTO(drop_json) json_t *selection = NULL;
 
 	if (argument_duration(ctl, interval ? interval : DEFAULT_INTERVAL, &interval_ns) != EXIT_SUCCESS)
 		return EXIT_USAGE;
@@ -49,7 +60,12 @@ static int run(struct ctl *ctl)
 	if (argument_selection(ctl, NULL, &selection) != EXIT_SUCCESS)
 		return EXIT_USAGE;
 
-	struct feed *feed = feed_new(ctl, selection, (uint64_t)interval_ns, &outlook.wishes);
+	int status = check_selection(ctl, selection);
+
+	if (status != EXIT_SUCCESS)
+		return status;
+
+	struct feed *feed = feed_new(ctl, json_incref(selection), (uint64_t)interval_ns, &outlook.wishes);
 
 	return ctl->format == FORMAT_TABLE && screen_possible() ? screen_run(feed, &outlook)
 	                                                        : print_once(ctl, feed, &outlook);
