@@ -5,7 +5,7 @@ MAN_PAGES := $(notdir $(wildcard docs/man/*.[1-8]))
 .PHONY: install-docs
 install: install-docs
 install-docs:
-	install -D -m 644 -t '$(DESTDIR)$(DOCDIR)' docs/*.md
+	install -D -m 644 -t '$(DESTDIR)$(DOCDIR)' $(wildcard docs/*.md docs/*.svg docs/*.png)
 	for page in $(MAN_PAGES); do \
 		sed 's|@DOCDIR@|$(abspath $(DOCDIR))|' docs/man/$$page | \
 			install -D -m 644 /dev/stdin '$(DESTDIR)$(MANDIR)'/man$${page##*.}/$$page || exit; \
