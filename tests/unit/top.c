@@ -172,8 +172,8 @@ START_TEST(a_thousand_processes_and_a_hundred_thousand_series)
 
 	for (unsigned i = 0; i < 1000; i++) {
 		last = child_start();
-		while (last == 0)
-			pause();
+		if (last == 0)
+			_exit(pause());
 		notify(connection, "track", "{'pid':%d,'app':'idle-%u'}", last, i);
 	}
 	push_counters("series.", 100000, "");

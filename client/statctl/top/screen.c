@@ -45,8 +45,8 @@ static void choose_styles(attr_t styles[STYLES])
 	styles[STYLE_DIM] = A_DIM;
 	if (!terminal_colours(stdout) || !has_colors() || start_color() == ERR || use_default_colors() == ERR)
 		return;
-	for (short style = STYLE_GOOD; style <= STYLE_BAD; style++) {
-		init_pair(style, colours[style], -1);
+	for (int style = STYLE_GOOD; style <= STYLE_BAD; style++) {
+		init_pair((short)style, colours[style], -1);
 		styles[style] |= COLOR_PAIR(style);
 	}
 }
