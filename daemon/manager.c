@@ -123,11 +123,12 @@ static bool wants_trim(const struct manager *manager)
 static void manager_flush(struct manager *manager)
 {
 	manager_commit(manager);
-	if (wants_trim(manager)) {
-		store_drop_cache(manager->store);
-		malloc_trim(0);
-		manager->held_most = manager->held_at_trim = manager->model.quota.host_used[LIMIT_MEMORY];
-	}
+	if (!manager->trim_again && !wants_trim(manager))
+		return;
+	manager->trim_again = wants_trim(manager);
+	manager->held_most = manager->held_at_trim = manager->model.quota.host_used[LIMIT_MEMORY];
+	store_drop_cache(manager->store);
+	malloc_trim(0);
 }
 
 EVENT_HANDLER(on_flush, manager_flush)
@@ -142,7 +143,7 @@ void manager_turn(struct manager *manager)
 	}
 	manager_pace(manager);
 	manager->held_most = greatest(manager->held_most, manager->model.quota.host_used[LIMIT_MEMORY]);
-	if (manager_dirty(manager) || wants_trim(manager))
+	if (manager_dirty(manager) || manager->trim_again || wants_trim(manager))
 		timer_ensure(manager->flush, FLUSH_DELAY);
 }
 

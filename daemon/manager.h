@@ -22,6 +22,7 @@ struct manager {
 	struct event *flush;
 
 	uint64_t held_at_trim, held_most; /* the model's bytes when memory last went back to the kernel, and since */
+	bool trim_again;                  /* the burst may not have been over */
 
 	struct task rewrite;
 	struct cursor *rewrite_cursor; /* while the log is being rewritten */

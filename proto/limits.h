@@ -16,6 +16,7 @@
 
 #define SPAN_NAMES_MAX 65536 /* in one process */
 #define SPAN_DEPTH_MAX 64    /* deeper spans are counted but not named */
+#define SPAN_RINGS_MAX 4096  /* in one segment */
 #define HEARTBEATS_MAX 4096  /* in one process */
 
 #define WATCHES_MAX 10000      /* in one segment */

@@ -229,7 +229,8 @@ static inline uint32_t span_what(enum span_kind kind, uint32_t depth, uint32_t n
 	return (uint32_t)kind << 28 | depth << 20 | number;
 }
 
-/* One for each thread record that has recorded, and it passes on with that. Its ring holds struct span_slot. */
+/* A thread record that has recorded has one or more, each replacing the one before, and they pass on with it.
+ * Its ring holds struct span_slot. */
 struct span_ring_record {
 	struct record record;
 	uint64_t thread;

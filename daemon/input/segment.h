@@ -13,8 +13,6 @@ struct offsets {
 	uint32_t count, capacity;
 };
 
-#define SPAN_RINGS_MAX 4096
-
 struct ring_reader {
 	uint32_t offset, slots, thread;
 	pid_t tid; /* of the last slot read */

@@ -17,10 +17,10 @@ static void shard_place(struct shard *shard, uint64_t hash, uint32_t reference)
 	shard->count++;
 }
 
-/* Leaves the shard half full. */
+/* Leaves the shard three fifths full. */
 static int shard_resize(const struct index *index, struct shard *shard)
 {
-	struct shard resized = { .capacity = 2 * shard->count + 6 };
+	struct shard resized = { .capacity = shard->count / 3 * 5 + 10 };
 
 	resized.slots = calloc(resized.capacity, sizeof(*resized.slots));
 	if (!resized.slots)
@@ -37,7 +37,7 @@ int index_insert(struct index *index, uint32_t reference)
 {
 	uint64_t hash = hash_at(index, reference);
 	struct shard *shard = &index->shards[hash % INDEX_SHARDS];
-	int r = shard->count >= shard->capacity / 4 * 3 ? shard_resize(index, shard) : 0;
+	int r = shard->count >= shard->capacity / 5 * 4 ? shard_resize(index, shard) : 0;
 
 	if (r == 0)
 		shard_place(shard, hash, reference);
@@ -63,7 +63,7 @@ uint32_t index_remove(struct index *index, const void *object)
 			shard_place(shard, hash_at(index, reference), reference);
 		slot = shard_next(shard, slot);
 	}
-	if (shard->count + 6 < shard->capacity / 8)
+	if (shard->count + 10 < shard->capacity / 8)
 		(void)shard_resize(index, shard);
 	return removed;
 }
