@@ -26,4 +26,5 @@ test-system: all $(SYSTEM_PROGRAMS)
 	$(RM) -r $(SYSTEM_TREE)
 	$(MAKE) --silent install DESTDIR=$(SYSTEM_TREE) PREFIX=/usr/local
 	install -D -t $(SYSTEM_TREE)/opt/tests $(SYSTEM_PROGRAMS)
-	tests/system/run $(SYSTEM_TREE) $(addprefix /opt/tests/,$(or $(ONLY),$(SYSTEM_NAMES)))
+	EXTRA_PACKAGES=prometheus \
+		tests/system/run $(SYSTEM_TREE) $(addprefix /opt/tests/,$(or $(ONLY),$(SYSTEM_NAMES)))
