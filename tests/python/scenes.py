@@ -3,20 +3,21 @@ since importing PyTorch takes longer than any of them. It prints what each raise
 
 A comment of the form `# NAME` marks the line that a scene's finding should name."""
 import contextlib
+import gc
 import json
-import os
 import sys
 import threading
 import traceback
+import weakref
 
 import numpy as np
 import statd
 import statd.torch
 import torch
+from device import DEVICE
 from torch import nn
 from torch.utils.checkpoint import checkpoint
 
-DEVICE = os.environ.get("SCENES_DEVICE", "cpu")
 BAD_STEP = 3
 
 
@@ -222,6 +223,24 @@ def compiled():
     train(lambda y, bad: y.mean(), torch.compile(model, backend="eager", fullgraph=True))
     for _ in range(2):
         step(torch.ones(1, 4, device=DEVICE))
+
+
+def dropped_model():
+    """It is freed, though a device has yet to say that its last step went wrong."""
+    model = network()
+    optimizer = torch.optim.SGD(model.parameters(), lr=0.01)
+    (model(torch.ones(1, 4, device=DEVICE)) * 0).sqrt().sum().backward()
+    optimizer.step()
+    weight = weakref.ref(model[0].weight)
+    del model, optimizer
+    gc.collect()
+    assert weight() is None
+
+
+def allocator():
+    train(lambda y, bad: y.mean())
+    (series,) = statd.dump("torch.memory.allocated")["series"]
+    assert (series["labels"], series["value"]) == ({"device": "cpu"}, 1234)
 
 
 @contextlib.contextmanager

@@ -1,11 +1,11 @@
 """Scans and watches PyTorch's tensors, on $SCENES_DEVICE. It raises one stomp, in the op `rogue`."""
 import math
 import os
+import subprocess
 
 import statd
 import torch
-
-DEVICE = os.environ.get("SCENES_DEVICE", "cpu")
+from device import DEVICE
 
 
 def refusal(function, *arguments):
@@ -42,4 +42,5 @@ with statd.op("rogue"):
 weights.data = torch.zeros(1, dtype=torch.bfloat16, device=DEVICE)
 torch.zeros(1000, 300, dtype=torch.bfloat16, device=DEVICE)
 assert statd.check() == 0
+subprocess.run(["statctl", "watch", "check", str(os.getpid())], check=True)  # reads it from libstatd's thread
 assert statd.dump()["watches"][0]["state"] == "ok"

@@ -107,7 +107,9 @@ torch.ones(1).tan()
     assert (process.returncode, stomp["kind"], stomp["between"], stomp["ops"][0]) == (0, "stomp", True, "aten.sin")
 
 
-def test_tensors_are_scanned_and_watched_like_buffers(host):
+@pytest.mark.parametrize("device", [None, "pretend"])
+def test_tensors_are_scanned_and_watched_like_buffers(host, device):
+    host.env.update({"SCENES_DEVICE": device} if device else {})
     host.run(PYTHON, Path(__file__).with_name("tensors.py"))
     assert [(finding["kind"], finding["op"]) for finding in host.findings()] == [("stomp", "rogue")]
 

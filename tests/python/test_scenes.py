@@ -26,8 +26,8 @@ FAULTS = {
 CHEAP_FAULTS = [name for name in FAULTS if not name.startswith("loader")]
 
 
-def stage(host, *arguments):
-    results = json.loads(host.run(PYTHON, SCENES, *arguments).stdout)
+def stage(host, *arguments, prefix=()):
+    results = json.loads(host.run(*prefix, PYTHON, SCENES, *arguments).stdout)
 
     def findings_of(scene):
         assert isinstance(results[scene], list), results[scene]
@@ -85,3 +85,16 @@ def test_writes_that_ops_are_meant_to_make_are_no_stomp(with_ops):
 def test_an_op_that_writes_its_input_is_a_stomp(with_ops):
     assert [(finding["kind"], finding["name"], finding["op"]) for finding in with_ops("stomp")] == [
         ("stomp", "weights", "scenes.rogue")]
+
+
+@pytest.mark.parametrize("options", [[], ["--ops"]])
+def test_a_device_that_lags_gives_the_same_findings(host, options):
+    faults = ["forward", "backward", "overflow", "foreach"]
+    findings_of = stage(host, *options, "benign", "allocator", "dropped_model", *faults,
+                        prefix=("env", "SCENES_DEVICE=pretend"))
+    assert findings_of("benign") + findings_of("allocator") == []
+    assert [finding["name"] for finding in findings_of("dropped_model")] == ["0.weight" if options else "a parameter"]
+    for scene in faults:
+        (finding,) = findings_of(scene)
+        assert (finding["op"], finding["name"]) == (FAULTS[scene][0] if options else None, FAULTS[scene][2])
+        assert finding["message"].startswith("In step 3, ")

@@ -7,12 +7,11 @@ struct counter {
 	PyObject *recipe; /* what __reduce__ returns */
 };
 
-static PyObject *counter_new(PyTypeObject *type, PyObject *arguments, PyObject *keywords)
+static PyObject *counter_new(PyTypeObject *type, PyObject *arguments, PyObject *Py_UNUSED(keywords))
 {
 	statd_counter handle;
 	PyObject *recipe;
 
-	(void)keywords;
 	if (!PyArg_ParseTuple(arguments, "IO:Counter", &handle.id, &recipe))
 		return NULL;
 
@@ -51,15 +50,13 @@ static PyObject *counter_add(struct counter *counter, PyObject *const *arguments
 	Py_RETURN_NONE;
 }
 
-static PyObject *counter_value(struct counter *counter, void *unused)
+static PyObject *counter_value(struct counter *counter, void *Py_UNUSED(unused))
 {
-	(void)unused;
 	return PyLong_FromUnsignedLongLong(statd_counter_value(counter->handle));
 }
 
-static PyObject *counter_reduce(struct counter *counter, PyObject *unused)
+static PyObject *counter_reduce(struct counter *counter, PyObject *Py_UNUSED(unused))
 {
-	(void)unused;
 	return Py_NewRef(counter->recipe);
 }
 

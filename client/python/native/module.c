@@ -81,11 +81,10 @@ int to_text(PyObject *object, void *ret_text)
 	return text != NULL;
 }
 
-static PyObject *sockets(PyObject *module, PyObject *unused)
+static PyObject *sockets(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(unused))
 {
 	struct addresses found;
 
-	(void)module, (void)unused;
 	if (addresses_find(NULL, &found) < 0)
 		return PyErr_Format(PyExc_ValueError, "$STATD_SOCKET is too long for a socket's path");
 	return found.count == 1 ? Py_BuildValue("(y)", found.list[0].sun_path)

@@ -3,8 +3,6 @@
 
 #include "proto/limits.h"
 
-#pragma GCC diagnostic ignored "-Wunused-parameter" /* each function is passed its module */
-
 struct labels {
 	const char *list[2 * LABELS_MAX + 1];
 };
@@ -33,7 +31,7 @@ static PyObject *handle_result(uint32_t id)
 }
 
 #define GET(kind, ...)                                                                                              \
-	static PyObject *kind##_get(PyObject *module, PyObject *arguments)                                          \
+	static PyObject *kind##_get(PyObject *Py_UNUSED(module), PyObject *arguments)                               \
 	{                                                                                                           \
 		const char *name;                                                                                   \
 		struct labels labels;                                                                               \
@@ -52,7 +50,7 @@ GET(heartbeat, name, extra)
 GET(span, name)
 
 #define UPDATE(kind, verb)                                                                        \
-	static PyObject *kind##_##verb(PyObject *module, PyObject *id)                            \
+	static PyObject *kind##_##verb(PyObject *Py_UNUSED(module), PyObject *id)                 \
 	{                                                                                         \
 		statd_##kind##_##verb((statd_##kind){ (uint32_t)PyLong_AsUnsignedLongMask(id) }); \
 		return PyErr_Occurred() ? NULL : Py_NewRef(Py_None);                              \
@@ -70,16 +68,16 @@ static int to_real(PyObject *object, void *ret_real)
 	return !PyErr_Occurred();
 }
 
-#define UPDATE_WITH(kind, verb, type, convert)                                        \
-	static PyObject *kind##_##verb(PyObject *module, PyObject *arguments)         \
-	{                                                                             \
-		statd_##kind handle;                                                  \
-		type value;                                                           \
-                                                                                      \
-		if (!PyArg_ParseTuple(arguments, "IO&", &handle.id, convert, &value)) \
-			return NULL;                                                  \
-		statd_##kind##_##verb(handle, value);                                 \
-		Py_RETURN_NONE;                                                       \
+#define UPDATE_WITH(kind, verb, type, convert)                                           \
+	static PyObject *kind##_##verb(PyObject *Py_UNUSED(module), PyObject *arguments) \
+	{                                                                                \
+		statd_##kind handle;                                                     \
+		type value;                                                              \
+                                                                                         \
+		if (!PyArg_ParseTuple(arguments, "IO&", &handle.id, convert, &value))    \
+			return NULL;                                                     \
+		statd_##kind##_##verb(handle, value);                                    \
+		Py_RETURN_NONE;                                                          \
 	}
 
 UPDATE_WITH(gauge, set, double, to_real)
@@ -90,7 +88,7 @@ UPDATE_WITH(resource, released, uint64_t, to_amount)
 UPDATE_WITH(span, begin, uint64_t, to_amount)
 UPDATE_WITH(span, event, uint64_t, to_amount)
 
-static PyObject *span_record(PyObject *module, PyObject *arguments)
+static PyObject *span_record(PyObject *Py_UNUSED(module), PyObject *arguments)
 {
 	statd_span span;
 	uint64_t item;
@@ -102,7 +100,7 @@ static PyObject *span_record(PyObject *module, PyObject *arguments)
 	Py_RETURN_NONE;
 }
 
-static PyObject *gauge_value(PyObject *module, PyObject *arguments)
+static PyObject *gauge_value(PyObject *Py_UNUSED(module), PyObject *arguments)
 {
 	statd_gauge gauge;
 
@@ -110,7 +108,7 @@ static PyObject *gauge_value(PyObject *module, PyObject *arguments)
 }
 
 /* An inert handle reads as zeros. */
-static PyObject *timer_read(PyObject *module, PyObject *arguments)
+static PyObject *timer_read(PyObject *Py_UNUSED(module), PyObject *arguments)
 {
 	statd_timer timer;
 	statd_timer_summary s = { 0 };
@@ -122,7 +120,7 @@ static PyObject *timer_read(PyObject *module, PyObject *arguments)
 	                     s.p99_ns);
 }
 
-static PyObject *resource_read(PyObject *module, PyObject *arguments)
+static PyObject *resource_read(PyObject *Py_UNUSED(module), PyObject *arguments)
 {
 	statd_resource resource;
 	statd_resource_summary s = { 0 };
@@ -134,7 +132,7 @@ static PyObject *resource_read(PyObject *module, PyObject *arguments)
 	                     s.released, s.released_bytes, s.live, s.live_bytes);
 }
 
-static PyObject *init(PyObject *module, PyObject *name)
+static PyObject *init(PyObject *Py_UNUSED(module), PyObject *name)
 {
 	const char *app;
 
@@ -146,7 +144,7 @@ static PyObject *init(PyObject *module, PyObject *name)
 	return r == 0 || r == -EALREADY ? PyBool_FromLong(r == 0) : raise_errno(-r);
 }
 
-static PyObject *step(PyObject *module, PyObject *number)
+static PyObject *step(PyObject *Py_UNUSED(module), PyObject *number)
 {
 	uint64_t value;
 
@@ -156,7 +154,7 @@ static PyObject *step(PyObject *module, PyObject *number)
 	Py_RETURN_NONE;
 }
 
-static PyObject *report(PyObject *module, PyObject *arguments)
+static PyObject *report(PyObject *Py_UNUSED(module), PyObject *arguments)
 {
 	const char *kind, *name, *op, *message;
 
@@ -165,12 +163,12 @@ static PyObject *report(PyObject *module, PyObject *arguments)
 	return status_result(statd_report(kind, name, op, message));
 }
 
-static PyObject *now(PyObject *module, PyObject *unused)
+static PyObject *now(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(unused))
 {
 	return PyLong_FromUnsignedLongLong(statd_now());
 }
 
-static PyObject *profiling(PyObject *module, PyObject *unused)
+static PyObject *profiling(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(unused))
 {
 	return PyBool_FromLong(statd_profiling());
 }

@@ -2,8 +2,6 @@
  * or is called with an address and a memoryview to fill. Whoever watches a tensor keeps its tuple alive. */
 #include "native.h"
 
-#pragma GCC diagnostic ignored "-Wunused-parameter" /* each function is passed its module */
-
 /* Below this, giving up the GIL can cost more than the scan. */
 #define LONG_SCAN_BYTES 65536
 
@@ -64,7 +62,7 @@ static PyObject *count_result(int count)
 	return count < 0 ? tensor_error(count) : PyLong_FromLong(count);
 }
 
-static PyObject *address(PyObject *module, PyObject *object)
+static PyObject *address(PyObject *Py_UNUSED(module), PyObject *object)
 {
 	Py_buffer buffer;
 
@@ -77,7 +75,7 @@ static PyObject *address(PyObject *module, PyObject *object)
 	return number;
 }
 
-static PyObject *scan(PyObject *module, PyObject *tuple)
+static PyObject *scan(PyObject *Py_UNUSED(module), PyObject *tuple)
 {
 	statd_tensor tensor;
 	statd_tensor_summary s;
@@ -93,7 +91,7 @@ static PyObject *scan(PyObject *module, PyObject *tuple)
 	                     s.norm);
 }
 
-static PyObject *watch(PyObject *module, PyObject *arguments)
+static PyObject *watch(PyObject *Py_UNUSED(module), PyObject *arguments)
 {
 	const char *name;
 	statd_tensor tensor;
@@ -109,38 +107,38 @@ static PyObject *watch(PyObject *module, PyObject *arguments)
 	return count_result(WITHOUT_GIL(true, statd_watch(name, &tensor, flags)));
 }
 
-static PyObject *unwatch(PyObject *module, PyObject *text)
+static PyObject *unwatch(PyObject *Py_UNUSED(module), PyObject *text)
 {
 	const char *name;
 
 	return to_text(text, &name) ? PyBool_FromLong(WITHOUT_GIL(true, statd_unwatch(name)) == 0) : NULL;
 }
 
-static PyObject *watching(PyObject *module, PyObject *unused)
+static PyObject *watching(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(unused))
 {
 	return PyBool_FromLong(statd_watching());
 }
 
-static PyObject *ordered(PyObject *module, PyObject *number)
+static PyObject *ordered(PyObject *Py_UNUSED(module), PyObject *number)
 {
 	const void *data = PyLong_AsVoidPtr(number);
 
 	return PyErr_Occurred() ? NULL : PyBool_FromLong(WITHOUT_GIL(true, statd_watch_ordered(data)));
 }
 
-static PyObject *check(PyObject *module, PyObject *unused)
+static PyObject *check(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(unused))
 {
 	return count_result(WITHOUT_GIL(true, statd_check()));
 }
 
-static PyObject *op_begin(PyObject *module, PyObject *text)
+static PyObject *op_begin(PyObject *Py_UNUSED(module), PyObject *text)
 {
 	const char *name;
 
 	return to_text(text, &name) ? count_result(WITHOUT_GIL(statd_watching(), statd_op_begin(name))) : NULL;
 }
 
-static PyObject *op_end(PyObject *module, PyObject *tuple)
+static PyObject *op_end(PyObject *Py_UNUSED(module), PyObject *tuple)
 {
 	Py_ssize_t count = PyTuple_Size(tuple), done = 0;
 	statd_tensor *outputs = count > 0 ? PyMem_Calloc((size_t)count, sizeof(*outputs)) : NULL;

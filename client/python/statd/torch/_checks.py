@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 import torch
 
 from .. import _native
-from ._flaws import NAN, Probe, counts, floats, word
+from ._flaws import INF, NAN, Probe, floats, word
 from ._origins import Origin, Origins
 
 Kind = TypeVar("Kind")
@@ -19,7 +19,8 @@ Kind = TypeVar("Kind")
 # On the CPU, a look at the parameters that costs more than this is spaced out to take this share of the time.
 FREE_NS = 1_000_000
 SHARE = 0.015
-ROUNDS_IN_FLIGHT = 16
+# How far the host may run ahead of a device: enough to keep it busy.
+ROUNDS_IN_FLIGHT = 2
 
 log = logging.getLogger("statd.torch")
 
@@ -29,28 +30,31 @@ def instances(kind: type[Kind]) -> list[Kind]:
     return [thing for thing in gc.get_objects() if issubclass(type(thing), kind)]
 
 
-def name_of(parameter: Any) -> str:
-    """Its name in the outermost module that has it."""
-    names = [name for module in instances(torch.nn.Module) if "_modules" in vars(module)
-             for name, own in module.named_parameters() if getattr(own, "_local_tensor", own) is parameter]
-    return str(max(names, key=len, default=f"parameter of shape {list(parameter.shape)}"))
+def name_of(key: int) -> str | None:
+    """The name of the parameter with this id, in the outermost module that has it."""
+    names: list[str] = [name for module in instances(torch.nn.Module) if "_modules" in vars(module)
+                        for name, own in module.named_parameters() if id(getattr(own, "_local_tensor", own)) == key]
+    return max(names, key=len) if names else None
 
 
 def parameters_of(optimizer: Any) -> list[Any]:
     return floats(tensor for group in optimizer.param_groups for tensor in group["params"] if tensor.requires_grad)
 
 
-@dataclass
+@dataclass(eq=False)
 class Trained:
     """What is known of one optimizer's parameters."""
-    tolerated: dict[int, int]  # by id: how many elements were infinite from the start, as in a learned mask
-    bad: bool = False
+    tolerated: dict[int, int]  # by id: the flaws that were there from the start, as in a learned mask
     unchecked_step: int | None = None
     due_ns: int = 0
 
-    def is_bad(self, tensor: Any, flaws: int) -> bool:
-        tolerated = self.tolerated.get(id(tensor), 0)
-        return bool(flaws & NAN and not tolerated) or sum(counts(tensor)) > tolerated
+    @classmethod
+    def of(cls, optimizer: Any) -> "Trained":
+        """A parameter that has no gradient is not in use, and may hold anything."""
+        parameters = parameters_of(optimizer)
+        flawed = Probe(parameters).flawed()
+        return cls({id(tensor): NAN | INF if tensor.grad is None else INF
+                    for tensor in parameters if id(tensor) in flawed})
 
 
 @dataclass
@@ -76,6 +80,7 @@ class Checks:
         self._open: dict[int, Round] = {}  # by thread: a loss that waits for its step
         self._rounds: deque[Round] = deque()
         self._bad_loss = False
+        self._spoiled: weakref.WeakSet[Trained] = weakref.WeakSet()
 
     def loss(self, step: int, losses: list[Any]) -> None:
         with self._lock:
@@ -83,17 +88,14 @@ class Checks:
                 self._rounds.append(earlier)
             opened = self._open[threading.get_ident()] = Round(step)
             opened.loss = self._probe(opened, [loss.detach() for loss in losses])
-            if opened.loss.ready() and opened.loss.suspects():
+            if opened.loss.ready() and opened.loss.flawed():
                 self._catch_up()
             self._settle()
 
     def before_step(self, optimizer: Any) -> None:
         with self._lock:
             if optimizer not in self._trained:
-                # A parameter that has no gradient is not in use, and may hold anything.
-                self._trained[optimizer] = Trained({
-                    id(tensor): sum(counts(tensor)[0 if tensor.grad is None else 1:])
-                    for tensor, _ in Probe(parameters_of(optimizer)).suspects()})
+                self._trained[optimizer] = Trained.of(optimizer)
 
     def after_step(self, step: int, optimizer: Any) -> None:
         with self._lock:
@@ -112,7 +114,7 @@ class Checks:
             self._catch_up()
             while self._open:
                 self._rounds.append(self._open.popitem()[1])
-            self._settle(0)
+            self._settle(wait=True)
 
     def _probe(self, of: Round, tensors: list[Any]) -> Probe:
         if self._origins:
@@ -135,30 +137,35 @@ class Checks:
                 self._look(self._rounds[-1], optimizer)
             trained.due_ns = 0
 
-    def _settle(self, in_flight: int = ROUNDS_IN_FLIGHT) -> None:
+    def _settle(self, wait: bool = False) -> None:
+        in_flight = 0 if wait or self._origins else ROUNDS_IN_FLIGHT
         while self._rounds and (len(self._rounds) > in_flight or self._rounds[0].ready()):
             self._judge(self._rounds.popleft())
 
     def _judge(self, done: Round) -> None:
         """One finding when a loss turns bad or parameters do, and none while they stay so."""
-        spoiled = any(trained.bad for trained in self._trained.values())
-        losses, parameters, news = [], [], False
+        quiet, news = bool(self._spoiled), False
+        losses, parameters = {}, {}
         if done.loss:
-            losses = [suspect for suspect in done.loss.suspects() if any(counts(suspect[0]))]
+            losses = done.loss.flawed()
             news, self._bad_loss = bool(losses) and not self._bad_loss, bool(losses)
         if done.parameters and done.trained:
-            parameters = [suspect for suspect in done.parameters.suspects() if done.trained.is_bad(*suspect)]
-            done.trained.bad = bool(parameters)
-        if (news or parameters) and not spoiled:
+            parameters = {key: flaws for key, flaws in done.parameters.flawed().items()
+                          if flaws & ~done.trained.tolerated.get(key, 0)}
+            (self._spoiled.add if parameters else self._spoiled.discard)(done.trained)
+        if (news or parameters) and not quiet:
             self._report(done, losses, parameters)
 
-    def _report(self, done: Round, losses: list[tuple[Any, int]], parameters: list[tuple[Any, int]]) -> None:
-        name, facts = "loss", [f"the loss is {word(flaws)}" for _, flaws in losses[:1]]
+    def _report(self, done: Round, losses: dict[int, int], parameters: dict[int, int]) -> None:
+        name, facts = "loss", [f"the loss is {word(flaws)}" for flaws in losses.values()][:1]
         if parameters:
-            name, others = name_of(parameters[0][0]), len(parameters) - 1
-            facts.append(f"{name} holds {word(parameters[0][1])} after the optimizer's step"
-                         + (f" ({others} more parameter{'s are' if others > 1 else ' is'} bad)" if others else ""))
-        origin = next(filter(None, (done.origins.get(id(tensor)) for tensor, _ in losses + parameters)), None)
+            (key, flaws), *others = parameters.items()
+            alive = done.trained in list(self._trained.values())  # or the id may be another tensor's by now
+            name = alive and name_of(key) or "a parameter"
+            more = f" ({len(others)} more parameter{'s are' if others[1:] else ' is'} bad)" if others else ""
+            facts.append(f"{name} holds {word(flaws)} after the optimizer's step{more}")
+        candidates = [done.origins.get(key) for key in (*losses, *parameters)]
+        origin = next(filter(None, candidates), None)
         if origin and losses:
             origin = origin._replace(entered_backward=None)
         if self._origins:

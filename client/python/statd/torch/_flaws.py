@@ -52,7 +52,7 @@ def _real(tensor: Any) -> Any:
     return tensor.half() if tensor.element_size() == 1 else tensor
 
 
-def counts(tensor: Any) -> tuple[int, ...]:
+def _counts(tensor: Any) -> tuple[int, ...]:
     """How many NaNs, positive and negative infinities it holds."""
     if not tensor.is_cpu:
         tensor = _real(tensor.detach())
@@ -69,15 +69,15 @@ def flaws_of(tensor: Any) -> int:
         real = _real(tensor)
         if math.isfinite(real.sum(dtype=torch.float32 if real.element_size() == 2 else None).item()):
             return 0
-    nan, positive, negative = counts(tensor)
+    nan, positive, negative = _counts(tensor)
     return (nan and NAN) | (positive and POS_INF) | (negative and NEG_INF)
 
 
 class Probe:
-    """A look at many tensors that waits for no device. An Inf may be only the overflow of a norm."""
+    """A look at many tensors that waits for no device, and keeps none of them alive."""
 
     def __init__(self, tensors: list[Any]) -> None:
-        self._tensors = tensors
+        self._ids = [id(tensor) for tensor in tensors]
         self._flaws = [0] * len(tensors)
         self._norms: list[tuple[list[int], Any, Any]] = []
         groups: dict[tuple[Any, Any], list[int]] = {}
@@ -95,7 +95,7 @@ class Probe:
         with torch.no_grad():
             if tensors[0].is_complex() or tensors[0].element_size() == 1:
                 tensors = [_real(tensor) for tensor in tensors]
-            norms = torch.stack(torch._foreach_norm(tensors))
+            norms = torch.stack(torch._foreach_norm(tensors, math.inf))
         if not hasattr(backend, "current_stream"):
             return norms.cpu(), None
         return norms.to("cpu", non_blocking=True), backend.current_stream(device).record_event()
@@ -103,11 +103,11 @@ class Probe:
     def ready(self) -> bool:
         return all(event is None or event.query() for _, _, event in self._norms)
 
-    def suspects(self) -> list[tuple[Any, int]]:
-        """The tensors that were not finite, each with its flaws. Waits until they are known."""
+    def flawed(self) -> dict[int, int]:
+        """The flaws of the tensors that had any, by id. Waits until they are known."""
         for indices, norms, event in self._norms:
             if event is not None:
                 event.synchronize()
             for index, norm in zip(indices, norms.tolist()):
                 self._flaws[index] = 0 if math.isfinite(norm) else NAN if math.isnan(norm) else INF
-        return [(tensor, flaws) for tensor, flaws in zip(self._tensors, self._flaws) if flaws]
+        return {key: flaws for key, flaws in zip(self._ids, self._flaws) if flaws}
