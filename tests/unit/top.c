@@ -81,7 +81,7 @@ START_TEST(it_fits_both_sizes_and_follows_a_resize)
 	assert_overview(pane_await(LONG_NAME));
 	ck_assert_uint_eq(occurrences(pane_await("q quit\n"), "\n"), 50);
 	output(TMUX "resize-window -x 9 -y 2");
-	pane_await_gone("RSS");
+	pane_await("statd 2\narrows se\n");
 	output(TMUX "resize-window -x 80 -y 24");
 	assert_overview(pane_await("tokens"));
 	pane_keys("q");
