@@ -14,7 +14,6 @@
 
 /* No ring but a thread's first takes more than a quarter of what is left of these bytes. */
 #define RING_BYTES_MAX (256 * MIB)
-#define RINGS_MAX 4096
 #define RINGS_KEPT_FOR_NEW_THREADS 1024
 
 static enum {
@@ -77,8 +76,8 @@ void profile_switch(enum profiling profiling)
 static bool has_room(const struct segment *segment, const struct recorder *recorder, size_t size)
 {
 	if (!recorder->record)
-		return segment->ring_count < RINGS_MAX;
-	return segment->ring_count < RINGS_MAX - RINGS_KEPT_FOR_NEW_THREADS &&
+		return segment->ring_count < SPAN_RINGS_MAX;
+	return segment->ring_count < SPAN_RINGS_MAX - RINGS_KEPT_FOR_NEW_THREADS &&
 	       segment->ring_bytes + 4 * size <= RING_BYTES_MAX;
 }
 

@@ -1,4 +1,4 @@
-"""draw.py TRACE > SVG: draws the spans of a short trace, one lane a thread. It makes the picture in docs/profiling.md."""
+"""draw.py TRACE > SVG: draws the spans of a short trace, one lane a thread, for docs/profiling.md."""
 import json
 import sys
 from collections import defaultdict
