@@ -50,7 +50,7 @@ static void sampler_tick(struct sampler *sampler)
 		struct tracker *tracker = tracker_at(sampler, i);
 
 		trees |= tracker->process->tree;
-		if (!tracker->exited && !tracker->process->hidden)
+		if (!tracker->exited && !tracker->process->hidden && tracker->process->state == PROCESS_RUNNING)
 			tracker_poke(tracker, WANT_SAMPLE);
 	}
 	if (tracker_count(sampler))
@@ -67,10 +67,10 @@ static void sampler_tick(struct sampler *sampler)
 
 void sampler_start(struct sampler *sampler)
 {
-	if (evtimer_pending(sampler->tick, NULL))
-		return;
 	sampler_follow_period(sampler);
 	sampler_time_period(sampler);
+	if (evtimer_pending(sampler->tick, NULL))
+		return;
 	sampler->tick_at = clock_ns(CLOCK_MONOTONIC);
 	schedule_tick(sampler, sampler->tick_at);
 	if (sampler->manager->options.summary_interval)
@@ -141,7 +141,12 @@ static bool is_behind(const struct sampler *sampler, const struct process *proce
 
 	if (needs_pass(process, filter) && (series ? tracker->synced : tracker->looked) < ticket)
 		return true;
-	return filter_user(filter, process->entry.user) && tracker_lacks_segment(tracker) && !past(sampler->hold_until);
+	if (!filter_user(filter, process->entry.user))
+		return false;
+	/* One that has ended has its task queued for as long as it folds. */
+	if (process->state != PROCESS_RUNNING)
+		return tracker->task.queue;
+	return tracker_lacks_segment(tracker) && !past(sampler->hold_until);
 }
 
 bool sampler_caught_up(struct sampler *sampler, struct catch_up *catch_up, const struct filter *filter, bool series)

@@ -292,6 +292,7 @@ int tracker_attach(struct tracker *tracker, struct segment **pointer)
 		process->app_chosen = true;
 	if (!process->start_ticks && !process->ppid)
 		process->ppid = segment->ppid;
+	source->retired &= tracker->manager->model.restoring;
 	segment_bind(segment, source);
 	segment = NULL;
 	if (tracker->pass.source == source)

@@ -9,6 +9,13 @@ static bool source_replaced(struct tracker *tracker, const struct source *source
 {
 	struct rss_sample sample;
 
+	/* It called exec while nothing held the segment: a newer one has come since the restart, and this one has not.
+	 */
+	if (source->segment_id && !source->segment && source->next && source->next->segment &&
+	    past(tracker->manager->sampler->hold_until)) {
+		tracker->process->incomplete = true;
+		return true;
+	}
 	return source->segment && !tracker->exited && segment_users(source->segment) == SEGMENT_USERS_NONE &&
 	       rss_probe_sample(&tracker->rss, &sample) == 0;
 }
@@ -30,7 +37,8 @@ static bool read_source(struct tracker *tracker, struct source *source, uint64_t
 	struct pass *pass = &tracker->pass;
 
 	if (!pass->scanned) {
-		pass->replaced = (tracker->active || (pass->wants & WANT_SERIES)) && source_replaced(tracker, source);
+		pass->replaced = (tracker->active || tracker->process->heartbeats || (pass->wants & WANT_SERIES)) &&
+		                 source_replaced(tracker, source);
 		if (source->segment && !segment_scan(source->segment, deadline))
 			return false;
 		pass->scanned = true;

@@ -253,18 +253,19 @@ void conclude_signaled(struct process *process, struct thread *threads)
 
 void conclude_dropped(struct user *user, struct process *process, unsigned loss, uint64_t count, const char *cause)
 {
-	struct finding *finding = roster_find(&user->model->findings, user->dropped[loss]);
+	uint64_t *latest = process ? &process->dropped[loss] : &user->dropped[loss];
+	struct finding *finding = roster_find(&user->model->findings, *latest);
 	struct sentence sentence = { 0 };
 
 	if (finding && clock_ns(CLOCK_REALTIME) - finding->at > DROPPED_GATHERED)
 		finding = NULL;
 	count = count_add(count, finding ? finding->count : 0);
-	say(&sentence, "Dropped %" PRIu64 " from user %s%s", count, user->name, count > 1 ? ", the latest" : "");
-	if (process) {
-		say(&sentence, " in ");
+	say(&sentence, "Dropped %" PRIu64 " from ", count);
+	if (process)
 		say_who(&sentence, process->app, process);
-	}
-	say(&sentence, ": %s.", cause);
+	else
+		say(&sentence, "user %s", user->name);
+	say(&sentence, "%s: %s.", count > 1 ? "; the latest" : "", cause);
 
 	json_t *details = json_pack("{sI}", "count", (json_int_t)count);
 
@@ -279,7 +280,7 @@ void conclude_dropped(struct user *user, struct process *process, unsigned loss,
 		                                        .details = details });
 	if (finding) {
 		finding->count = count;
-		user->dropped[loss] = finding->entry.id;
+		*latest = finding->entry.id;
 	}
 }
 

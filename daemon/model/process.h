@@ -48,6 +48,8 @@ struct process {
 	bool incomplete;
 	bool notable; /* it has a finding or ended badly, so ordinary reports do not push its own out */
 
+	uint64_t dropped[LOSSES]; /* its latest finding about each */
+
 	struct memory memory;
 	struct growth growth;
 	bool stepped;

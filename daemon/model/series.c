@@ -159,7 +159,7 @@ static void series_release(struct series *series)
 int series_widen(struct series *series)
 {
 	struct app *app = series_app(series);
-	int r = series->more == &app->more ? user_allocate(app->user, sizeof(*series->more), &series->more) : 0;
+	int r = series->more == &app->more ? user_allocate_anyway(app->user, sizeof(*series->more), &series->more) : 0;
 
 	series->more->app = app;
 	return r;

@@ -71,6 +71,8 @@ int user_check(struct user *user, enum limit limit, uint64_t amount)
 	/* The host's last tenth is kept for those who ask for little. */
 	if (wanted > quota->each[limit] / 32 + 1)
 		host -= host / 10;
+	else if (limit == LIMIT_BUFFERS)
+		host = UINT64_MAX; /* others are charged for these after the fact, and may be past it for a moment */
 	if (user->model->restoring || (wanted <= quota->each[limit] && quota->host_used[limit] + amount <= host))
 		return 0;
 	user->refused[limit]++;
@@ -104,9 +106,11 @@ int user_allocate(struct user *user, size_t size, void *ret_pointer)
 {
 	int r = user_check(user, LIMIT_MEMORY, size + MALLOC_OVERHEAD);
 
-	if (r < 0)
-		return r;
+	return r < 0 ? r : user_allocate_anyway(user, size, ret_pointer);
+}
 
+int user_allocate_anyway(struct user *user, size_t size, void *ret_pointer)
+{
 	void *memory = calloc(1, size);
 
 	if (!memory)

@@ -48,7 +48,7 @@ struct user {
 	struct watch *watches;
 	struct finding *findings; /* oldest first */
 	size_t finding_count;
-	uint64_t dropped[LOSSES];    /* the latest finding about each */
+	uint64_t dropped[LOSSES];    /* the latest finding about each that has no process */
 	struct shelf_use reports[2]; /* ordinary and notable */
 	uint64_t log_window, logged; /* how many of its findings went to the log lately */
 	struct pool_shelves shelves;
@@ -85,6 +85,8 @@ void user_give(struct user *user, enum limit limit, uint64_t amount);
 /* Zeroed memory that counts against the user. `ret_pointer` is the address of a pointer. Returns 0, -EDQUOT or
  * -ENOMEM. */
 int user_allocate(struct user *user, size_t size, void *ret_pointer);
+/* The same past the limit, for what is small and bounded by something else. */
+int user_allocate_anyway(struct user *user, size_t size, void *ret_pointer);
 void user_free(struct user *user, void *memory, size_t size);
 
 /* Says which limit refused the user last. Returns `to`. */

@@ -240,10 +240,16 @@ enum progress exchange_run(struct peer *peer, const char *line, size_t size, uin
 
 		if (root)
 			exchange->parse.root = root;
-		else if (!parse_line(&exchange->parse, line, size))
+		else if (!parse_line(&exchange->parse, line, size, peer->user))
 			return PROGRESS_WAIT;
+		exchange->parsed = true;
+		/* A batch keeps its tree for as long as it runs. */
+		if (is_batch(exchange) && peer_buffers_full(peer)) {
+			exchange_clear(exchange);
+			exchange_refuse(peer, false);
+			return PROGRESS_DONE;
+		}
 	}
-	exchange->parsed = true;
 
 	enum progress progress = run_message(peer, deadline);
 

@@ -42,6 +42,7 @@ struct dump {
 	uint64_t last; /* the id that the part has come to */
 	struct cursor cursor;
 	struct watch_walk watches;
+	struct buffer running; /* the ids of the processes that ran at the start, whose series come from the cursor */
 };
 
 static int read_parts(struct call *call, const json_t *names, unsigned *ret_parts)
@@ -183,6 +184,17 @@ static void dump_row(void *context, const struct row *row)
 	write_row(dump->writer, row, dump->by, dump->manager->model.period.last_length);
 }
 
+static int id_compare(const void *a, const void *b)
+{
+	return (*(const uint64_t *)a > *(const uint64_t *)b) - (*(const uint64_t *)a < *(const uint64_t *)b);
+}
+
+static bool ran_at_start(const struct dump *dump, uint64_t id)
+{
+	return dump->running.size &&
+	       bsearch(&id, dump->running.bytes, dump->running.size / sizeof(id), sizeof(id), id_compare);
+}
+
 static int dump_series(struct dump *dump)
 {
 	struct model *model = &dump->manager->model;
@@ -193,13 +205,13 @@ static int dump_series(struct dump *dump)
 
 		return r < 0 ? r : 1;
 	}
-	if (dump->by != BY_PROCESS || !dump->ended_too || (only && dump->cursor.done))
+	if (dump->by != BY_PROCESS || !dump->ended_too)
 		return 0;
 
 	AUTO(drop_subject) struct subject subject = { 0 };
 	int r = next_subject(dump, REPORT_SERIES, &subject);
 
-	if (r > 0)
+	if (r > 0 && !ran_at_start(dump, dump->last))
 		write_report_series(dump->writer, subject_report(&subject), &dump->filter);
 	return r;
 }
@@ -287,6 +299,24 @@ static int dump_step(struct dump *dump)
 	return ++dump->part < PARTS;
 }
 
+static void dump_drop(void *job)
+{
+	buffer_free(&((struct dump *)job)->running);
+}
+
+static int note_running(struct dump *dump)
+{
+	const struct list *processes = &dump->manager->model.processes.entries;
+
+	for (size_t i = 0; i < processes->count && dump->by == BY_PROCESS && dump->ended_too; i++) {
+		const struct process *process = processes->items[i];
+
+		if (process->state == PROCESS_RUNNING && filter_user(&dump->filter, process->entry.user))
+			buffer_put(&dump->running, &process->entry.id, sizeof(process->entry.id));
+	}
+	return dump->running.failed ? -ENOMEM : 0;
+}
+
 static int dump_begin(struct call *call, struct dump *dump)
 {
 	if (!sampler_caught_up(call->manager->sampler, &dump->catch_up, &dump->filter, dump->parts & 1U << PART_SERIES))
@@ -294,6 +324,9 @@ static int dump_begin(struct call *call, struct dump *dump)
 
 	int r = dump_find_process(call, dump);
 
+	call->drop_job = dump_drop;
+	if (r == 0)
+		r = note_running(dump);
 	if (r < 0)
 		return r;
 	dump->writer = call_result(call);

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 
+#include "daemon/input/tracker.h"
 #include "daemon/model/conclude.h"
 #include "daemon/rpc/methods.h"
 #include "daemon/rpc/params.h"
@@ -163,6 +164,15 @@ static int push_section(struct target *target, size_t section, json_t *object)
 	return 0;
 }
 
+/* What it releases here, it may have acquired in a segment that is not read yet. */
+static void judge_resource(const struct call *call, struct part part)
+{
+	if (call->process && tracker_has_segments(call->process->tracker))
+		tracker_poke(call->process->tracker, WANT_LOOK);
+	else
+		conclude_over_release(part);
+}
+
 int method_push(struct call *call, uint64_t deadline)
 {
 	json_t *labels = NULL, *objects[LENGTH(sections)] = { 0 };
@@ -190,7 +200,7 @@ int method_push(struct call *call, uint64_t deadline)
 		r = manager_apply(call->manager, target.change, call->id);
 	for (size_t i = 0; i < target.change->count && r == 0; i++)
 		if (target.change->steps[i].kind == KIND_RESOURCE)
-			conclude_over_release(target.change->steps[i].part);
+			judge_resource(call, target.change->steps[i].part);
 	target_close(&target);
 	return r;
 }

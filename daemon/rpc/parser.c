@@ -95,13 +95,27 @@ static void parse_leave_queue(struct parse *parse)
 	parse->prev = NULL;
 }
 
-bool parse_line(struct parse *parse, const char *line, size_t size)
+static void parse_join_queue(struct parse *parse)
+{
+	struct parse *other, *behind = NULL;
+
+	parse->round = long_lines ? long_lines->round : 0;
+	DL_FOREACH(long_lines, other)
+		if (other->owner == parse->owner)
+			parse->round = other->round + 1;
+	for (other = long_lines; other && other->round <= parse->round; other = other->next)
+		behind = other;
+	DL_APPEND_ELEM(long_lines, behind, parse);
+}
+
+bool parse_line(struct parse *parse, const char *line, size_t size, const void *owner)
 {
 	if (!parse->line) {
 		parse->line = line;
 		parse->size = size;
+		parse->owner = owner;
 		if (size > LONG_LINE)
-			DL_APPEND(long_lines, parse);
+			parse_join_queue(parse);
 	}
 	if (parse->prev && parse != long_lines)
 		return false;

@@ -28,6 +28,8 @@ struct parse {
 	struct arena arena;
 
 	struct parse *next, *prev; /* among the long lines */
+	const void *owner;
+	size_t round; /* each owner has one line in a round */
 	pthread_t thread;
 	bool threaded, done;
 };
@@ -35,7 +37,7 @@ struct parse {
 /* Call before any use of jansson. */
 void parser_init(void);
 
-/* Ask until it is true. The line must stay where it is until then. */
-bool parse_line(struct parse *parse, const char *line, size_t size);
+/* Ask until it is true. The line must stay where it is until then. The long lines of different owners take turns. */
+bool parse_line(struct parse *parse, const char *line, size_t size, const void *owner);
 /* Frees the tree, and leaves the parse ready for the next line. */
 void parse_clear(struct parse *parse);

@@ -38,7 +38,7 @@ static void peer_account(struct peer *peer)
 	peer->charged = held;
 }
 
-static bool buffers_full(struct peer *peer)
+bool peer_buffers_full(struct peer *peer)
 {
 	peer_account(peer);
 	return user_check(peer->user, LIMIT_BUFFERS, 0) < 0;
@@ -77,7 +77,7 @@ static bool find_line(struct peer *peer)
 	bool too_long =
 		size > REQUEST_BYTES_MAX && size - (peer->in.bytes[peer->line_end - 1] == '\r') > REQUEST_BYTES_MAX;
 
-	if (!peer->discarding && (too_long || (size > SHORT_LINE && buffers_full(peer)))) {
+	if (!peer->discarding && (too_long || (size > SHORT_LINE && peer_buffers_full(peer)))) {
 		exchange_refuse(peer, too_long);
 		peer->discarding = true;
 	}
@@ -193,7 +193,7 @@ static enum progress peer_run(struct task *task, uint64_t deadline)
 	if (!peer_backed_up(peer) && (progress != PROGRESS_DONE || peer->hanging_up))
 		peer_send(peer);
 	peer_account(peer);
-	if (progress == PROGRESS_DONE && peer->out.size > SHORT_LINE && buffers_full(peer)) {
+	if (progress == PROGRESS_DONE && peer->out.size > SHORT_LINE && peer_buffers_full(peer)) {
 		conclude_refused(peer->user, peer_process(peer), 1);
 		peer_hang_up(peer);
 	}

@@ -61,6 +61,9 @@ void peer_hang_up(struct peer *peer);
 /* Whether a long reply should pause until the peer has read more. */
 bool peer_backed_up(const struct peer *peer);
 
+/* Charges its user for what it holds now. True, and counted as a refusal, if that is past the limit. */
+bool peer_buffers_full(struct peer *peer);
+
 /* peer_io.c */
 /* Reads what is there, up to `most` bytes. False if that is nothing. */
 bool peer_receive(struct peer *peer, size_t most);
