@@ -12,3 +12,4 @@ install: install-daemon
 install-daemon: $(BUILD)/bin/statd
 	install -D -m 755 $< $(DESTDIR)$(BINDIR)/statd
 	install -D -m 644 -t '$(DESTDIR)$(DATADIR)/statd/prometheus' docs/prometheus/*.yml
+THREADED_TESTS += volume

@@ -1,0 +1,88 @@
+/* The daemon under much input: lines parsed ahead, and the store's log being rewritten. */
+#include <signal.h>
+
+#include "tests/support/daemon.h"
+
+#define LONG_NAME "%0180d"
+
+/* The caller frees it. */
+static char *stream_of(void (*write_lines)(FILE *stream))
+{
+	char *text = NULL;
+	size_t size = 0;
+	FILE *stream = open_memstream(&text, &size);
+
+	write_lines(stream);
+	ck_assert_int_eq(fclose(stream), 0);
+	return text;
+}
+
+static void write_mixed_lines(FILE *stream)
+{
+	for (int i = 1; i <= 20000; i++) {
+		fprintf(stream,
+		        "{\"jsonrpc\":\"2.0\",\"method\":\"push\",\"params\":{\"counters\":{\"c\":%d},\"gauges\":{"
+		        "\"g\":%d}}}%s\n",
+		        i, i, i % 7 ? "" : "\r\n");
+		if (i % 1000 == 0)
+			fputs("{\"cut\":\n", stream);
+	}
+}
+
+START_TEST(lines_that_come_at_once_keep_their_order_and_their_errors)
+{
+	daemon_start("");
+
+	AUTO(drop_memory) char *lines = stream_of(write_mixed_lines);
+	struct connection connection = connection_open();
+
+	send_raw(connection, lines);
+	for (int i = 0; i < 20; i++)
+		ck_assert_int_eq(integer_at(receive(connection), "error/code"), -32700);
+
+	json_t *dump = call(connection, "dump", "{}");
+
+	ck_assert_int_eq(integer_at(dump, "series/name=c/total"), 20000 * 20001 / 2);
+	ck_assert_int_eq(integer_at(dump, "series/name=g/value"), 20000);
+	connection_close(connection);
+}
+END_TEST
+
+static void write_wide_request(FILE *stream)
+{
+	fputs("{\"jsonrpc\":\"2.0\",\"id\":1,\"method\":\"push\",\"params\":{\"counters\":{", stream);
+	for (int i = 0; i < 1000; i++)
+		fprintf(stream, "%s\"" LONG_NAME "\":1", i ? "," : "", i);
+	fputs("}}}\n", stream);
+}
+
+START_TEST(the_store_levels_off_and_keeps_what_is_old)
+{
+	AUTO(drop_memory) char *request = stream_of(write_wide_request);
+	pid_t daemon = daemon_start("");
+	struct connection connection = connection_open();
+	const int rounds = 400; /* of 185 kB each */
+
+	call(connection, "push", "{'counters':{'old':7,'gone':1},'timers':{'t':[5,900]}}");
+	call(connection, "forget", "{'match':'gone'}");
+	for (int round = 0; round < rounds; round++) {
+		send_raw(connection, request);
+		ck_assert_ptr_nonnull(at(receive(connection), "result"));
+	}
+	ck_assert_int_lt(integer_at(call(connection, "status", "{}"), "store/size"), 40 * MIB);
+	connection_close(connection);
+	daemon_stop(daemon, SIGKILL);
+
+	daemon_start("");
+	ck_assert_int_eq(total_of("old"), 7);
+	ck_assert_int_eq(total_of("gone"), -1);
+	ck_assert_int_eq(total_of(format(LONG_NAME, 999)), rounds);
+	ck_assert_int_eq(integer_at(ask("dump", "{'match':'t'}"), "series/0/max_ns"), 900);
+}
+END_TEST
+
+Suite *test_suite(void)
+{
+	return SUITE_OF("volume", lines_that_come_at_once_keep_their_order_and_their_errors,
+	                the_store_levels_off_and_keeps_what_is_old);
+}
