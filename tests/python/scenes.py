@@ -16,6 +16,7 @@ import statd.torch
 import torch
 from device import DEVICE
 from torch import nn
+from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils.checkpoint import checkpoint
 
 BAD_STEP = 3
@@ -112,6 +113,18 @@ def in_a_thread():
     thread = threading.Thread(target=forward)
     thread.start()
     thread.join()
+
+
+def under_another_mode():
+    class Counting(TorchDispatchMode):
+        def __torch_dispatch__(self, func, types, args=(), kwargs=None):
+            seen.append(func)
+            return func(*args, **(kwargs or {}))
+
+    seen = []
+    with Counting():
+        forward()
+    assert seen.count(torch.ops.aten.log.default) == 6
 
 
 def loss_alone():

@@ -38,7 +38,8 @@ def stage(host, *arguments, prefix=()):
 
 @pytest.fixture(scope="module")
 def with_ops(shared_host):
-    return stage(shared_host, "--ops", *HEALTHY, *FAULTS, "loss_alone", "declared_writes", "stomp")
+    return stage(shared_host, "--ops", *HEALTHY, *FAULTS, "loss_alone", "declared_writes", "stomp",
+                 "under_another_mode")
 
 
 @pytest.fixture(scope="module")
@@ -66,6 +67,10 @@ def test_the_default_names_the_step_and_the_parameter(by_default, scene):
     (finding,) = by_default(scene)
     assert (finding["kind"], finding["op"], finding["name"]) == ("nonfinite", None, FAULTS[scene][2])
     assert finding["message"].startswith("In step 3, ")
+
+
+def test_the_scripts_own_dispatch_mode_still_works(with_ops):
+    assert [finding["op"] for finding in with_ops("under_another_mode")] == ["aten.log"]
 
 
 def test_a_bad_loss_needs_no_optimizer(with_ops, by_default):

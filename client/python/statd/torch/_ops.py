@@ -3,7 +3,7 @@ from collections.abc import Callable
 from typing import Any
 
 import torch
-from torch.utils._python_dispatch import TorchDispatchMode
+from torch.utils import _python_dispatch
 
 from .. import _memory, _native, _watches
 from ._flaws import capturing, flaws_of, floats
@@ -61,7 +61,19 @@ def _with_memory(values: Any) -> list[Any]:
     return [values] if isinstance(values, torch.Tensor) and _memory.has_memory(values) else []
 
 
-class Ops(TorchDispatchMode):  # type: ignore[misc]
+class Shortcut:
+    """PyTorch 1.13 pops and pushes its stack of modes in Python at every op. While ours is alone, it need not."""
+
+    def __init__(self, mode: "Ops") -> None:
+        self._dispatch = mode.__torch_dispatch__
+
+    def __torch_dispatch__(self, func: Any, types: Any, args: tuple[Any, ...] = (), kwargs: Any = None) -> Any:
+        if torch._C._len_torch_dispatch_stack() == 1:
+            return self._dispatch(func, types, args, kwargs)
+        return _python_dispatch._TorchDispatchStackMode.__torch_dispatch__(self, func, types, args, kwargs)
+
+
+class Ops(_python_dispatch.TorchDispatchMode):  # type: ignore[misc]
     """One for each thread. Autograd carries it into the threads that run that thread's backward passes."""
     supports_higher_order_operators = True
 
@@ -71,6 +83,12 @@ class Ops(TorchDispatchMode):  # type: ignore[misc]
         self._origins = origins
         self._step = step
         self._nodes = nodes()
+
+    def __enter__(self) -> "Ops":
+        super().__enter__()
+        if hasattr(_python_dispatch, "_TorchDispatchStackMode") and torch._C._len_torch_dispatch_stack() == 1:
+            torch._C._set_torch_dispatch_mode(Shortcut(self))
+        return self
 
     def __torch_dispatch__(self, func: Any, types: Any, args: tuple[Any, ...] = (), kwargs: Any = None) -> Any:
         kwargs = kwargs or {}
