@@ -220,7 +220,8 @@ void profile_note_memory(struct tracker *tracker, enum level_kind kind)
 		return;
 
 	uint64_t now = trace_now(&profiler_of(tracker)->clock);
+	struct mark mark = { .kind = MARK_MEMORY, .name = kind, .began = now, .ended = now };
 
-	recording_add(tracker->recording, &(struct mark){ MARK_MEMORY, kind, 0, now, now,
-	                                                  tracker->process->memory.levels[kind].figures.now });
+	mark.item = tracker->process->memory.levels[kind].figures.now;
+	recording_add(tracker->recording, &mark, 1);
 }

@@ -53,31 +53,58 @@ static struct track *drain_track(const struct drain *drain, struct ring_reader *
 	return recording_track(drain->recording, tid);
 }
 
-static void drain_slot(const struct drain *drain, struct track *track, const struct span_slot *slot)
+/* Turns slots of one thread into marks. Returns how many marks that gave. */
+static size_t decode(const struct drain *drain, struct track *track, const struct span_slot *slots, size_t count,
+                     struct mark *restrict marks)
 {
-	uint32_t kind = slot->what >> 28, depth = slot->what >> 20 & 0xff;
+	static const enum mark_kind kinds[] = {
+		[SPAN_COMPLETE] = MARK_SPAN, [SPAN_EVENT] = MARK_EVENT, [SPAN_STEP] = MARK_STEP
+	};
+	const struct trace_clock clock = *drain->clock;
+	const struct drain local = { .clock = &clock, .cycles = drain->cycles };
+	bool has_open = track->nesting->depth;
+	size_t made = 0;
 
-	if (kind == SPAN_THREAD) {
-		if (track)
+	for (const struct span_slot *slot = slots; slot < slots + count; slot++) {
+		uint32_t kind = slot->what >> 28, depth = slot->what >> 20 & 0xff;
+
+		if (kind == SPAN_THREAD) {
 			text_copy(track->name, sizeof(track->name), (const char *)slot, sizeof(track->name));
-		return;
+			continue;
+		}
+
+		uint32_t name = kind == SPAN_STEP ? 1 : drain_name(drain, slot->what & 0xfffff);
+		uint64_t began = slot->began ? drain_time(&local, slot->began) : 0,
+			 ended = drain_time(&local, slot->ended);
+
+		if (!name || !kind || kind > SPAN_THREAD) {
+			drain->recording->lost++;
+			continue;
+		}
+		if (has_open && kind == SPAN_COMPLETE)
+			nesting_close_noted(track->nesting, depth, began);
+		/* A span that began before the recording is cut to its start. */
+		began = least(began ? began : drain->recording->began, ended);
+		marks[made++] = (struct mark){ kinds[kind], name - 1, slot->tid, depth, began, ended, slot->item };
 	}
+	return made;
+}
 
-	uint32_t name = kind == SPAN_STEP ? 1 : drain_name(drain, slot->what & 0xfffff);
-	uint64_t began = slot->began ? drain_time(drain, slot->began) : 0, ended = drain_time(drain, slot->ended);
-	struct mark mark = { .name = name - 1, .tid = slot->tid, .ended = ended, .item = slot->item };
+/* Takes in the slots at the front that are one thread's, and returns how many those are. */
+static size_t drain_thread(const struct drain *drain, struct ring_reader *reader, const struct span_slot *slots,
+                           size_t count)
+{
+	struct track *track = drain_track(drain, reader, slots->tid);
+	struct mark marks[SLOTS_AT_ONCE];
+	size_t run = 1;
 
-	/* A span that began before the recording is cut to its start. */
-	mark.began = least(began ? began : drain->recording->began, ended);
-	mark.kind = kind == SPAN_COMPLETE ? MARK_SPAN : kind == SPAN_EVENT ? MARK_EVENT : MARK_STEP;
-	if (track && kind == SPAN_COMPLETE && track->nesting->depth)
-		nesting_close_noted(track->nesting, depth, began);
-	if (!track || !name || !kind || kind > SPAN_THREAD)
-		drain->recording->lost++;
-	else if (kind == SPAN_COMPLETE)
-		recording_add_span(drain->recording, track, &mark, depth);
+	while (run < count && slots[run].tid == slots->tid)
+		run++;
+	if (track)
+		recording_add_to_track(drain->recording, track, marks, decode(drain, track, slots, run, marks));
 	else
-		recording_add(drain->recording, &mark);
+		drain->recording->lost += run;
+	return run;
 }
 
 static const struct span_ring_record *ring_of(struct segment *segment, const struct ring_reader *reader)
@@ -106,7 +133,6 @@ static void drain_some(const struct drain *drain, struct ring_reader *reader)
 	size_t count = least(least(count_subtract(reader->goal, first), to_wrap), SLOTS_AT_ONCE);
 	size_t at = reader->offset + offsetof(struct span_ring_record, ring) +
 	            ring_offset(first, reader->slots, sizeof(*slots));
-	struct track *track = NULL;
 
 	if (!record ||
 	    pread(drain->segment->fd, slots, count * sizeof(*slots), (off_t)at) != (ssize_t)(count * sizeof(*slots))) {
@@ -114,13 +140,8 @@ static void drain_some(const struct drain *drain, struct ring_reader *reader)
 		return;
 	}
 	pass_over(drain, reader, ring_oldest(ring_written(&record->ring), reader->slots));
-	for (; reader->next < first + count; reader->next++) {
-		const struct span_slot *slot = &slots[reader->next - first];
-
-		if (!track || slot->tid != reader->tid)
-			track = drain_track(drain, reader, slot->tid);
-		drain_slot(drain, track, slot);
-	}
+	while (reader->next < first + count)
+		reader->next += drain_thread(drain, reader, &slots[reader->next - first], first + count - reader->next);
 }
 
 static void set_goals(struct segment *segment)

@@ -196,45 +196,90 @@ static uint64_t unfold_sign(uint64_t number)
 	return number >> 1 ^ -(number & 1);
 }
 
-void recording_add(struct recording *recording, const struct mark *mark)
+/* Packs marks until the chunk is full, and returns how many. */
+static size_t chunk_fill(struct chunk_of_marks *chunk, const struct mark *marks, size_t count)
 {
-	struct chunk_of_marks *chunk = recording->chunks ? recording->chunks->prev : NULL;
+	char *to = chunk->bytes + chunk->size;
+	const char *last_place = chunk->bytes + CHUNK_BYTES - MARK_BYTES_MAX;
+	uint64_t time = chunk->last_time, earliest = chunk->earliest;
+	pid_t tid = chunk->last_tid;
+	size_t packed = 0;
 
-	if (!chunk || chunk->sealed || chunk->size + MARK_BYTES_MAX > CHUNK_BYTES)
-		chunk = chunk_begin(recording);
-	if (!chunk) {
-		recording->lost++;
-		return;
+	for (; packed < count && to <= last_place; packed++) {
+		struct mark mark = marks[packed];
+
+		to = varint_put(to, (uint64_t)mark.name << 2 | mark.kind);
+		to = varint_put(to, (uint32_t)(mark.tid ^ tid));
+		to = varint_put(to, fold_sign(mark.ended - time));
+		to = varint_put(to, mark.ended - mark.began);
+		to = varint_put(to, mark.item);
+		tid = mark.tid;
+		time = mark.ended;
+		earliest = least(earliest, mark.began);
 	}
-
-	char *to = varint_put(chunk->bytes + chunk->size, (uint64_t)mark->name << 2 | mark->kind);
-
-	to = varint_put(to, (uint32_t)(mark->tid ^ chunk->last_tid));
-	to = varint_put(to, fold_sign(mark->ended - chunk->last_time));
-	to = varint_put(to, mark->ended - mark->began);
-	to = varint_put(to, mark->item);
 	chunk->size = (uint32_t)(to - chunk->bytes);
-	chunk->last_tid = mark->tid;
-	chunk->last_time = mark->ended;
-	chunk->earliest = least(chunk->earliest, mark->began);
-	chunk->count++;
-	recording->records++;
+	chunk->last_tid = tid;
+	chunk->last_time = time;
+	chunk->earliest = earliest;
+	chunk->count += (uint32_t)packed;
+	return packed;
 }
 
-void recording_add_span(struct recording *recording, struct track *track, const struct mark *span, uint32_t depth)
+void recording_add(struct recording *recording, const struct mark *marks, size_t count)
 {
-	struct span_figures *figures = &((struct span_name *)recording->names.items[span->name])->figures;
-	struct nesting *nesting = track->nesting;
-	uint64_t duration = span->ended - span->began, *inside = &nesting->inside[least(depth, SPAN_DEPTH_MAX)];
+	struct chunk_of_marks *chunk = recording->chunks ? recording->chunks->prev : NULL;
+	size_t kept = chunk && !chunk->sealed ? chunk_fill(chunk, marks, count) : 0;
 
-	figures->min = figures->count++ ? least(figures->min, duration) : duration;
-	figures->max = greatest(figures->max, duration);
-	figures->total = count_add(figures->total, duration);
-	figures->self = count_add(figures->self, count_subtract(duration, inside[1]));
+	recording->records += kept;
+	while (kept < count && (chunk = chunk_begin(recording))) {
+		kept += chunk_fill(chunk, marks + kept, count - kept);
+		recording->records += chunk->count;
+	}
+	recording->lost += count - kept;
+}
+
+/* Counts the spans at the front of `marks` that share a name and a depth, and returns how many those are. */
+static size_t count_run(struct recording *recording, struct nesting *nesting, const struct mark *marks, size_t count)
+{
+	struct span_figures *figures = &((struct span_name *)recording->names.items[marks->name])->figures;
+	uint64_t *inside = &nesting->inside[least(marks->depth, SPAN_DEPTH_MAX)];
+	uint64_t total = 0, min = figures->count ? figures->min : UINT64_MAX, max = figures->max;
+	size_t run = 0;
+
+	for (; run < count && marks[run].kind == MARK_SPAN && marks[run].name == marks->name &&
+	       marks[run].depth == marks->depth;
+	     run++) {
+		uint64_t duration = marks[run].ended - marks[run].began;
+
+		total = count_add(total, duration);
+		min = least(min, duration);
+		max = greatest(max, duration);
+	}
+	/* Only the first can have had spans inside it. */
+	figures->self = count_add(figures->self, count_subtract(total, least(inside[1], marks->ended - marks->began)));
+	figures->total = count_add(figures->total, total);
+	figures->count += run;
+	figures->min = min;
+	figures->max = max;
 	inside[1] = 0;
-	inside[0] += duration;
-	recording_add(recording, span);
-	nesting->last[nesting->spans++ % LAST_SPANS] = *span;
+	inside[0] += total;
+	return run;
+}
+
+void recording_add_to_track(struct recording *recording, struct track *track, const struct mark *marks, size_t count)
+{
+	struct nesting *nesting = track->nesting;
+	uint64_t spans = nesting->spans;
+
+	for (size_t i = 0, run; i < count; i += greatest(run, 1)) {
+		run = marks[i].kind == MARK_SPAN ? count_run(recording, nesting, marks + i, count - i) : 0;
+		spans += run;
+	}
+	for (uint64_t i = count, number = spans; i-- && spans - number < LAST_SPANS;)
+		if (marks[i].kind == MARK_SPAN)
+			nesting->last[--number % LAST_SPANS] = marks[i];
+	nesting->spans = spans;
+	recording_add(recording, marks, count);
 }
 
 void recording_seal(struct recording *recording)

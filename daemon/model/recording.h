@@ -19,6 +19,7 @@ struct mark {
 	enum mark_kind kind;
 	uint32_t name;
 	pid_t tid;
+	uint32_t depth; /* how many spans were open around it; this is not kept */
 	uint64_t began, ended, item;
 };
 
@@ -97,10 +98,10 @@ struct track *recording_track(struct recording *recording, pid_t tid);
 /* For a thread that has gone. Its name stays. */
 void recording_rest_track(struct recording *recording, pid_t tid);
 
-/* Keeps the mark, or counts it as lost. */
-void recording_add(struct recording *recording, const struct mark *mark);
-/* The same for a span that ended inside `depth` others. */
-void recording_add_span(struct recording *recording, struct track *track, const struct mark *span, uint32_t depth);
+/* Keeps the marks, or counts them as lost. They come many at once, so that draining outruns the fastest thread. */
+void recording_add(struct recording *recording, const struct mark *marks, size_t count);
+/* The same for marks of one thread, among which there may be spans. */
+void recording_add_to_track(struct recording *recording, struct track *track, const struct mark *marks, size_t count);
 
 /* Sends later marks to a chunk of their own. */
 void recording_seal(struct recording *recording);

@@ -116,7 +116,8 @@ static int end_span(struct call *call, const struct span *span, struct thread *t
 
 		mark.ended = span->mark.ended;
 		mark.began = least(mark.began ? mark.began : span->recording->began, mark.ended);
-		recording_add_span(span->recording, span->track, &mark, nesting->depth);
+		mark.depth = nesting->depth;
+		recording_add_to_track(span->recording, span->track, &mark, 1);
 	}
 	if (balanced)
 		return 0;
@@ -168,8 +169,9 @@ int method_span_record(struct call *call, uint64_t deadline)
 	const struct thread *thread = thread_find(call->process->threads, span.tid);
 
 	(void)deadline;
+	span.mark.depth = thread ? thread->depth : 0;
 	if (span.track)
-		recording_add_span(span.recording, span.track, &span.mark, thread ? thread->depth : 0);
+		recording_add_to_track(span.recording, span.track, &span.mark, 1);
 	return r;
 }
 
@@ -180,7 +182,7 @@ int method_span_event(struct call *call, uint64_t deadline)
 
 	(void)deadline;
 	if (span.track)
-		recording_add(span.recording, &span.mark);
+		recording_add(span.recording, &span.mark, 1);
 	return r;
 }
 
@@ -199,6 +201,6 @@ int method_step(struct call *call, uint64_t deadline)
 		process_touch(call->process);
 	span_prepare(call, &span, MARK_STEP);
 	if (span.track)
-		recording_add(span.recording, &span.mark);
+		recording_add(span.recording, &span.mark, 1);
 	return 0;
 }

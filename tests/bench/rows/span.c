@@ -1,4 +1,5 @@
 /* Spans that are recorded, while the daemon drains them. */
+#include <sched.h>
 #include <statd.h>
 
 #include "tests/bench/bench.h"
@@ -19,11 +20,25 @@ static double span_cost(void)
 	return (now() - began) / SPANS;
 }
 
+/* On one processor, the daemon's work would count as the thread's. */
+static void keep_apart(pid_t daemon)
+{
+	cpu_set_t ours = { 0 }, rest;
+	int cpu = sched_getcpu();
+
+	REQUIRE(cpu >= 0 && sched_getaffinity(0, sizeof(rest), &rest) == 0);
+	CPU_SET(cpu, &ours);
+	CPU_CLR(cpu, &rest);
+	if (CPU_COUNT(&rest))
+		REQUIRE(sched_setaffinity(0, sizeof(ours), &ours) == 0 &&
+		        sched_setaffinity(daemon, sizeof(rest), &rest) == 0);
+}
+
 static double span_recorded(void)
 {
 	json_int_t count = 0, lost = 0;
 
-	daemon_start("");
+	keep_apart(daemon_start(""));
 	daemon_call("profile.start", json_object());
 	while (!statd_profiling())
 		usleep(1000);
