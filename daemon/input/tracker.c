@@ -286,7 +286,7 @@ int tracker_attach(struct tracker *tracker, struct segment **pointer)
 
 	if (r == 0)
 		r = source_get(process, segment->app, segment->id, &source);
-	if (r < 0)
+	if (r != 0)
 		return r;
 	if (!known && process_set_app(process, segment->app) == 0)
 		process->app_chosen = true;
