@@ -1,0 +1,20 @@
+/* What every fuzz target shares. */
+#pragma once
+
+#include <stdio.h>
+#include <string.h>
+
+#include "proto/base.h"
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
+
+/* Aborts, so that libFuzzer keeps the input. */
+#define REQUIRE(condition) ((condition) ? (void)0 : fuzz_fail(__FILE__, __LINE__, #condition))
+_Noreturn void fuzz_fail(const char *file, int line, const char *what);
+
+/* The input as a string, with our pid for each $PID and 100 KiB of blanks for each of the first 12 $PAD. The caller
+ * frees it. `ret_size` may be NULL. */
+char *fuzz_expand(const uint8_t *data, size_t size, size_t *ret_size);
+
+/* Whether an array of this size holds a string of valid UTF-8. */
+bool fuzz_is_text(const char *text, size_t capacity);
