@@ -57,7 +57,7 @@ struct segment_header {
 #define SEGMENT_ORDERS_OFFSET 1024
 
 enum profile_order {
-	PROFILE_UNORDERED, /* $STATD_PROFILE, or else the parent at fork, decides */
+	PROFILE_UNORDERED, /* $STATD_PROFILE decides */
 	PROFILE_OFF,
 	PROFILE_DRAINED,
 	PROFILE_FLIGHT, /* the same as the one before, for the library */
