@@ -65,6 +65,8 @@ $(FUZZ_DAEMONS): LIBS += -Wl,--wrap=candidate_identify,--wrap=procfs_list,--wrap
 $(FUZZ_DAEMONS): $(call objects,tests/fuzz/rig.c \
 	$(filter-out daemon/main.c daemon/http/%,$(wildcard daemon/*.c daemon/*/*.c)))
 
+$(BUILD)/bin/requests: $(call objects,tests/fuzz/requests_mutator.c)
+
 $(BUILD)/bin/files $(BUILD)/bin/from: PACKAGES += jansson
 $(BUILD)/bin/files: LIBS += -Wl,--wrap=open,--wrap=fopen
 $(BUILD)/bin/files: $(call objects,$(wildcard daemon/input/procfs*.c) daemon/input/xsmem.c client/devices/svm.c \

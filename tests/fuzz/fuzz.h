@@ -7,6 +7,16 @@
 #include "proto/base.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
+size_t LLVMFuzzerMutate(uint8_t *data, size_t size, size_t capacity);
+size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t size, size_t capacity, unsigned seed);
+size_t LLVMFuzzerCustomCrossOver(const uint8_t *first, size_t first_size, const uint8_t *second, size_t second_size,
+                                 uint8_t *to, size_t capacity, unsigned seed);
+
+/* A number below `count`, which follows from the seed that libFuzzer gave. */
+static inline size_t fuzz_pick(unsigned *seed, size_t count)
+{
+	return (size_t)rand_r(seed) % count;
+}
 
 /* Aborts, so that libFuzzer keeps the input. */
 #define REQUIRE(condition) ((condition) ? (void)0 : fuzz_fail(__FILE__, __LINE__, #condition))
