@@ -85,6 +85,7 @@ static inline const char *query_text(const struct query *query, int column)
 }
 
 /* The parts of a commit and of loading. */
+bool images_fit_one_record(const struct store *store);
 int images_save(struct store *store);
 int images_load(struct store *store);
 int entries_save(struct store *store);

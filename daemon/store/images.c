@@ -16,6 +16,7 @@
 
 #define RECORD_BYTES (256 * KIB) /* a larger commit is cut in several records */
 #define RECORD_KEPT (16 * KIB)
+#define IMAGE_BYTES_MAX (32 * KIB) /* an owner, the longest key, and two timers that use every bucket */
 #define ROW_OVERHEAD 24
 
 static void put_number(struct buffer *out, uint64_t number)
@@ -118,6 +119,11 @@ static int record_append(struct store *store)
 	store->log_bytes += out->size + ROW_OVERHEAD;
 	out->size = 0;
 	return r;
+}
+
+bool images_fit_one_record(const struct store *store)
+{
+	return model_dirty_parts(store->model) <= RECORD_BYTES / IMAGE_BYTES_MAX;
 }
 
 int images_save(struct store *store)

@@ -137,11 +137,13 @@ static int store_write(struct store *store)
 
 static int store_transact(struct store *store)
 {
-	int r = query_finish(query_start(store, SQL_BEGIN, ""));
+	/* One statement is a transaction by itself, and a quicker one. */
+	bool alone = images_fit_one_record(store) && !model_dirty_entries(store->model);
+	int r = alone ? 0 : query_finish(query_start(store, SQL_BEGIN, ""));
 
 	if (r == 0)
 		r = store_write(store);
-	if (r == 0)
+	if (r == 0 && !alone)
 		r = query_finish(query_start(store, SQL_COMMIT, ""));
 	if (r == 0)
 		return 0;
