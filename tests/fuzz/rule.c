@@ -5,13 +5,26 @@
 #include "client/lib/watch_state.h"
 #include "tests/fuzz/fuzz.h"
 
+/* setenv() would keep every value for good. */
+static char *put_variable(const char *name, const char *value)
+{
+	char *entry;
+
+	REQUIRE(asprintf(&entry, "%s=%s", name, value) > 0 && putenv(entry) == 0);
+	return entry;
+}
+
 static struct op_rule parse(char *text)
 {
+	char *ops = put_variable("STATD_WATCH_OPS", strsep(&text, "\n"));
+	char *folder = put_variable("STATD_WATCH_FULL_CONTENT", text ? text : "");
 	struct op_rule order = { 0 };
 
-	setenv("STATD_WATCH_OPS", strsep(&text, "\n"), true);
-	setenv("STATD_WATCH_FULL_CONTENT", text ? text : "", true);
 	rule_load_environment(&order);
+	unsetenv("STATD_WATCH_OPS");
+	unsetenv("STATD_WATCH_FULL_CONTENT");
+	free(ops);
+	free(folder);
 	REQUIRE(memchr(order.from, '\0', sizeof(order.from)) && memchr(order.to, '\0', sizeof(order.to)));
 	REQUIRE(memchr(order.full_content, '\0', sizeof(order.full_content)));
 	REQUIRE(!order.full_content[0] || order.full_content[0] == '/');
