@@ -90,3 +90,12 @@ char *text_escape(char *to, size_t capacity, const char *text)
 	to[used] = '\0';
 	return to;
 }
+
+size_t text_op_length(const char *text)
+{
+	const char *colon = strrchr(text, ':');
+	bool numbered =
+		colon && colon[1] && !colon[1 + strspn(colon + 1, "0123456789")] && (colon == text || colon[-1] != ':');
+
+	return numbered ? (size_t)(colon - text) : strlen(text);
+}

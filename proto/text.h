@@ -17,3 +17,7 @@ size_t text_copy(char *to, size_t capacity, const char *text, size_t size);
  * TEXT_ESCAPED_SIZE is always room enough; with less, the copy is cut. Returns `to`. */
 char *text_escape(char *to, size_t capacity, const char *text);
 #define TEXT_ESCAPED_SIZE(length) (4 * (length) + 1)
+
+/* Where the :OUTPUT of OP[:OUTPUT] starts, or the text's end. Ops are named like aten::add, so only a number after a
+ * single last colon is an output. */
+size_t text_op_length(const char *text);

@@ -2,9 +2,9 @@
 #include <errno.h>
 
 #include "client/lib/rule.h"
+#include "proto/text.h"
 
 #define BLANKS " \t\r\n"
-#define DIGITS "0123456789"
 
 static int copy_trimmed(char to[NAME_BYTES_MAX + 1], const char *start, const char *end)
 {
@@ -19,12 +19,12 @@ static int copy_trimmed(char to[NAME_BYTES_MAX + 1], const char *start, const ch
 	return 0;
 }
 
-/* Takes :OUTPUT off the end. Other colons, as in aten::mm, are part of the name. */
+/* Takes :OUTPUT off the end. */
 static int32_t take_output(char *from)
 {
-	char *colon = strrchr(from, ':');
+	char *colon = from + text_op_length(from);
 
-	if (!colon || !colon[1] || colon[1 + strspn(colon + 1, DIGITS)])
+	if (!*colon)
 		return -1;
 	*colon = '\0';
 	return (int32_t)least(strtoull(colon + 1, NULL, 10), INT32_MAX);

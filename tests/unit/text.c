@@ -105,9 +105,19 @@ START_TEST(escaped_text_fits_its_stated_size)
 }
 END_TEST
 
+START_TEST(an_output_follows_a_single_last_colon)
+{
+	ck_assert_uint_eq(text_op_length("aten::mm:12"), strlen("aten::mm"));
+	ck_assert_uint_eq(text_op_length("aten::0"), strlen("aten::0"));
+	ck_assert_uint_eq(text_op_length("mm:"), strlen("mm:"));
+	ck_assert_uint_eq(text_op_length("mm:1x"), strlen("mm:1x"));
+	ck_assert_uint_eq(text_op_length(":0"), 0);
+}
+END_TEST
+
 Suite *test_suite(void)
 {
-	return SUITE_OF("text", valid_text_is_what_json_can_hold, a_copy_is_always_valid_and_fits,
-	                a_copy_is_cut_between_characters, escaped_text_cannot_steer_a_terminal,
-	                escaped_text_fits_its_stated_size);
+	return SUITE_OF("text", an_output_follows_a_single_last_colon, valid_text_is_what_json_can_hold,
+	                a_copy_is_always_valid_and_fits, a_copy_is_cut_between_characters,
+	                escaped_text_cannot_steer_a_terminal, escaped_text_fits_its_stated_size);
 }

@@ -6,21 +6,17 @@
 #include "client/statctl/terminal.h"
 #include "proto/text.h"
 
-/* Ops are named like aten::add, so only a number after a single last colon is an output. */
 static int read_from(const struct ctl *ctl, const char *text, json_t *params)
 {
-	const char *colon = strrchr(text, ':');
-	bool numbered =
-		colon && colon[1] && !colon[1 + strspn(colon + 1, "0123456789")] && (colon == text || colon[-1] != ':');
-	size_t length = numbered ? (size_t)(colon - text) : strlen(text);
+	size_t length = text_op_length(text);
 	json_int_t output;
 
 	if (!length)
 		return ctl_misused(ctl, "--from needs the name of an op, as in matmul or matmul:0");
 	json_object_set_new(params, "from", json_stringn(text, length));
-	if (!numbered)
+	if (!text[length])
 		return EXIT_SUCCESS;
-	if (argument_count(ctl, "the output", colon + 1, &output) != EXIT_SUCCESS)
+	if (argument_count(ctl, "the output", text + length + 1, &output) != EXIT_SUCCESS)
 		return EXIT_USAGE;
 	json_object_set_new(params, "output", json_integer(output));
 	return EXIT_SUCCESS;
