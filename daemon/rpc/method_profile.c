@@ -1,6 +1,7 @@
 /* profile.start, profile.stop and profile.clear. */
 #include <errno.h>
 
+#include "daemon/model/conclude.h"
 #include "daemon/rpc/methods.h"
 #include "daemon/rpc/params.h"
 #include "daemon/rpc/selection.h"
@@ -129,9 +130,15 @@ static int order_start(struct call *call, struct switching *switching)
 		return call_fail(call, RPC_LIMIT, "past the limit of %d apps that are profiled at once", SESSIONS_MAX);
 	if (r == 0)
 		clear_finished(call);
-	for (struct tracker *tracker; r == 0 && (tracker = next_selected(call, &position)); switching->count++) {
+	for (struct tracker *tracker; r == 0 && (tracker = next_selected(call, &position));) {
 		call->payer = tracker->process->entry.user;
 		r = profile_start(tracker, selection->flight);
+		switching->count += r == 0;
+		/* One user's full recordings must not keep the others' processes from recording. */
+		if (r == -EDQUOT && !selection->pid && call->payer->uid != call->reach.uid) {
+			conclude_refused(call->payer, tracker->process, 1);
+			r = 0;
+		}
 	}
 	return r;
 }

@@ -7,6 +7,7 @@
 #include "daemon/rpc/selection.h"
 
 #define TRACKS_AT_ONCE 256
+#define SUMMARY_NAMES_MAX 100000 /* they are sorted and written in one turn */
 
 struct saving {
 	struct selection selection;
@@ -193,6 +194,10 @@ int method_profile_summary(struct call *call, uint64_t deadline)
 		return r != PROGRESS_DONE ? r : fail_no_recording(call);
 	for (const struct recording *recording = first; recording;
 	     recording = selected_after(call, recording->entry.id)) {
+		if (names.count + recording->names.count > SUMMARY_NAMES_MAX)
+			return call_fail(call, RPC_LIMIT,
+			                 "past the limit of %d span names in one summary; pick a pid or an app",
+			                 SUMMARY_NAMES_MAX);
 		if (list_reserve(&names, recording->names.count) < 0)
 			return -ENOMEM;
 		for (size_t i = 0; i < recording->names.count; i++)

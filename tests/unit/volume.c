@@ -1,7 +1,7 @@
-/* The daemon under much input: lines parsed ahead, and the store's log being rewritten. */
+/* The daemon under much input: lines parsed ahead, the store's log being rewritten, and very many span names. */
 #include <signal.h>
 
-#include "tests/support/daemon.h"
+#include "tests/support/worker.h"
 
 #define LONG_NAME "%0180d"
 
@@ -81,8 +81,33 @@ START_TEST(the_store_levels_off_and_keeps_what_is_old)
 }
 END_TEST
 
+static void write_many_spans(FILE *stream)
+{
+	for (int i = 0; i < 50001; i++)
+		fprintf(stream,
+		        "{\"jsonrpc\":\"2.0\",\"method\":\"span.record\",\"params\":{\"name\":\"%d\",\"began\":1}}\n",
+		        i);
+}
+
+START_TEST(a_summary_of_too_many_names_is_refused)
+{
+	AUTO(drop_memory) char *lines = stream_of(write_many_spans);
+
+	daemon_start("");
+
+	struct worker workers[] = { worker_start("a"), worker_start("b") };
+
+	ask("profile.start", "{}");
+	for (size_t i = 0; i < LENGTH(workers); i++)
+		send_raw(workers[i].connection, lines);
+	ASSERT_CONTAINS(refusal(workers[0].connection, -32002, "profile.summary", "{}"), "100000 span names");
+	ck_assert_uint_eq(length_at(ask("profile.summary", "{'app':'b'}"), "spans"), 50001);
+}
+END_TEST
+
 Suite *test_suite(void)
 {
-	return SUITE_OF("volume", lines_that_come_at_once_keep_their_order_and_their_errors,
+	return SUITE_OF("volume", a_summary_of_too_many_names_is_refused,
+	                lines_that_come_at_once_keep_their_order_and_their_errors,
 	                the_store_levels_off_and_keeps_what_is_old);
 }
