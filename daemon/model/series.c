@@ -44,11 +44,6 @@ void app_put(struct app *app)
 	user_free(app->user, app, app_size(app->name));
 }
 
-void drop_app(struct app **app)
-{
-	app_put(*app);
-}
-
 struct series_name {
 	const struct app *app;
 	struct key key;

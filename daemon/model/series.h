@@ -80,7 +80,6 @@ static inline union cell *part_since(struct part part)
 /* Gives a reference, for app_put(). */
 int app_get(struct user *user, const char *name, struct app **ret_app);
 void app_put(struct app *app);
-void drop_app(struct app **app);
 
 void series_indexes_init(struct model *model);
 

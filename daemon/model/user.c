@@ -81,15 +81,6 @@ int user_check(struct user *user, enum limit limit, uint64_t amount)
 	return -EDQUOT;
 }
 
-int user_take(struct user *user, enum limit limit, uint64_t amount)
-{
-	int r = user_check(user, limit, amount);
-
-	if (r == 0)
-		user_charge(user, limit, amount);
-	return r;
-}
-
 void user_charge(struct user *user, enum limit limit, uint64_t amount)
 {
 	user->used[limit] += amount;

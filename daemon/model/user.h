@@ -76,9 +76,7 @@ struct user *user_get(struct model *model, uid_t uid);
 
 /* Whether a limit has room. If not, the refusal is counted. Returns 0 or -EDQUOT. */
 int user_check(struct user *user, enum limit limit, uint64_t amount);
-/* The same, and takes the room. */
-int user_take(struct user *user, enum limit limit, uint64_t amount);
-/* Takes room for what is already there, past the limit if need be. */
+/* Takes the room, past the limit if need be. */
 void user_charge(struct user *user, enum limit limit, uint64_t amount);
 void user_give(struct user *user, enum limit limit, uint64_t amount);
 
