@@ -12,14 +12,27 @@ struct chunk {
 	uint32_t slots[CHUNK_SLOTS];
 };
 
+int rank_compare(struct rank a, struct rank b)
+{
+	int sign = key_compare(a.key, b.key);
+
+	if (!sign)
+		sign = strcmp(a.app, b.app);
+	return sign ? sign : (a.uid > b.uid) - (a.uid < b.uid);
+}
+
+int series_compare(const void *a, const void *b)
+{
+	return rank_compare(series_rank(*(struct series *const *)a), series_rank(*(struct series *const *)b));
+}
+
+/* The keys mostly decide, so the app and the user are not fetched before they are needed. */
 static bool comes_before(const struct order *order, uint32_t reference, const struct rank *rank)
 {
 	const struct series *series = pool_at(order->pool, reference);
 	int sign = key_compare(series_key(series), rank->key);
 
-	if (!sign)
-		sign = strcmp(series_app(series)->name, rank->app);
-	return sign ? sign < 0 : series_app(series)->user->uid < rank->uid;
+	return (sign ? sign : rank_compare(series_rank(series), *rank)) < 0;
 }
 
 struct position order_seek(const struct order *order, struct rank rank)

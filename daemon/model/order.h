@@ -18,6 +18,10 @@ struct rank {
 	uid_t uid;
 };
 
+int rank_compare(struct rank a, struct rank b);
+/* For qsort(), over pointers to series. */
+int series_compare(const void *a, const void *b);
+
 /* Good until the order changes. */
 struct position {
 	size_t chunk, slot;

@@ -10,6 +10,7 @@
 #define LOOK_AHEAD 8
 #define CACHE_LINE 64
 #define FETCHED_BYTES (3 * CACHE_LINE) /* a common series, and what strlen() reads past its end */
+#define SORTED_SHARES_MAX 4096
 
 bool filter_user(const struct filter *filter, const struct user *user)
 {
@@ -21,10 +22,22 @@ bool filter_app(const struct filter *filter, const struct user *user, const char
 	return filter_user(filter, user) && (!filter->app[0] || strcmp(filter->app, app) == 0);
 }
 
+bool filter_process(const struct filter *filter, uint64_t process)
+{
+	return process >= filter->first_process && (!filter->process || filter->process == process);
+}
+
 bool filter_name(const struct filter *filter, const char *name)
 {
 	return !filter->match[0] || strcmp(filter->match, name) == 0 ||
 	       (!filter->literal && fnmatch(filter->match, name, 0) == 0);
+}
+
+static bool filter_series(const struct filter *filter, const struct series *series)
+{
+	return (!filter->kind || filter->kind == series->tally.kind) &&
+	       filter_app(filter, series_app(series)->user, series_app(series)->name) &&
+	       filter_name(filter, series->key);
 }
 
 static void row_merge_gauge(struct row *row, double value)
@@ -78,11 +91,14 @@ void row_clear(struct row *row)
 	*row = (struct row){ 0 };
 }
 
-static struct position cursor_position(struct cursor *cursor, const struct model *model, struct key prefix)
+static struct rank cursor_rank(const struct cursor *cursor)
 {
-	if (!cursor->started)
-		return order_seek(&model->order, (struct rank){ prefix, "", 0 });
-	return order_seek(&model->order, (struct rank){ { cursor->key, cursor->key_size }, cursor->app, cursor->uid });
+	return (struct rank){ { cursor->key, cursor->key_size }, cursor->app, cursor->uid };
+}
+
+bool cursor_has_passed(const struct cursor *cursor, struct rank rank)
+{
+	return cursor->done || (cursor->started && rank_compare(rank, cursor_rank(cursor)) < 0);
 }
 
 static void cursor_stop_at(struct cursor *cursor, const struct series *series)
@@ -124,7 +140,8 @@ static int cursor_walk(struct cursor *cursor, struct model *model, const struct 
 {
 	struct key prefix = { filter->match,
 		              filter->literal ? strlen(filter->match) + 1 : strcspn(filter->match, "*?[\\") };
-	struct position at = cursor_position(cursor, model, prefix), ahead = at;
+	struct rank from = cursor->started ? cursor_rank(cursor) : (struct rank){ prefix, "", 0 };
+	struct position at = order_seek(&model->order, from), ahead = at;
 	const struct series *before = NULL;
 	size_t seen = 0;
 	int r = 0;
@@ -146,11 +163,10 @@ static int cursor_walk(struct cursor *cursor, struct model *model, const struct 
 			break;
 		}
 		before = series;
-		if ((!filter->kind || filter->kind == series->tally.kind) &&
-		    filter_app(filter, series_app(series)->user, series_app(series)->name) &&
-		    filter_name(filter, series->key))
-			r = visit(context, series);
-		for (const struct share *share = series->more->shares; share; share = share->next)
+		if (!filter_series(filter, series))
+			continue;
+		r = visit(context, series);
+		for (const struct share *share = series->more->shares; share && !filter->shallow; share = share->next)
 			seen++;
 	}
 	return r;
@@ -165,6 +181,7 @@ int cursor_series(struct cursor *cursor, struct model *model, const struct filte
 struct grouper {
 	const struct filter *filter;
 	enum grouping by;
+	const struct process *only; /* the filter's */
 	row_visitor *visit;
 	void *context;
 	struct row row;
@@ -182,33 +199,48 @@ static int grouper_add(struct grouper *grouper, struct series *series, struct sh
 	return row_add(&grouper->row, (struct part){ series, share }, grouper->filter->totals);
 }
 
-static int share_compare(const struct share *a, const struct share *b)
+/* What an ended process has not folded yet counts as retained. */
+static uint64_t share_owner(const struct share *share)
 {
-	uint64_t first = a->source->process->entry.id, second = b->source->process->entry.id;
+	const struct process *process = share->source->process;
 
-	return (first > second) - (first < second);
+	return process->state == PROCESS_RUNNING ? process->entry.id : 0;
 }
 
+static int share_compare(const struct share *a, const struct share *b)
+{
+	return (share_owner(a) > share_owner(b)) - (share_owner(a) < share_owner(b));
+}
+
+static int group_share(struct grouper *grouper, struct share *share)
+{
+	uint64_t owner = share_owner(share);
+
+	if (!filter_process(grouper->filter, owner))
+		return 0;
+	if (grouper->row.process != owner)
+		grouper_flush(grouper);
+	grouper->row.process = owner;
+	grouper->row.pid = share->source->process->pid;
+	return grouper_add(grouper, share->series, share);
+}
+
+/* A process that called exec has a share for each of its programs. */
 static int group_by_process(struct grouper *grouper, struct series *series)
 {
-	struct share *share;
-	int r = grouper->filter->process ? 0 : grouper_add(grouper, series, NULL);
+	int r = filter_process(grouper->filter, 0) ? grouper_add(grouper, series, NULL) : 0;
 
-	/* A process that called exec has a share for each of its programs. */
-	if (!grouper->filter->process)
-		DL_SORT(series->more->shares, share_compare);
-	DL_FOREACH(series->more->shares, share) {
-		const struct process *process = share->source->process;
+	if (grouper->only) {
+		for (struct source *source = grouper->only->sources; source && r == 0; source = source->next) {
+			struct share *share = series->more->shares ? share_find(series, source) : NULL;
 
-		if (r < 0 || process->state != PROCESS_RUNNING ||
-		    (grouper->filter->process && grouper->filter->process != process->entry.id))
-			continue;
-		if (grouper->row.process != process->entry.id)
-			grouper_flush(grouper);
-		grouper->row.process = process->entry.id;
-		grouper->row.pid = process->pid;
-		r = grouper_add(grouper, series, share);
+			r = share ? group_share(grouper, share) : 0;
+		}
+		return r;
 	}
+	DL_SORT(series->more->shares, share_compare);
+	for (struct share *share = series->more->shares; share && r == 0; share = share->next)
+		r = group_share(grouper, share);
 	return r;
 }
 
@@ -228,11 +260,74 @@ static int group_series(void *context, struct series *series)
 	return r;
 }
 
+static void gather_shares(const struct cursor *cursor, const struct filter *filter, const struct list *shares,
+                          struct list *gathered)
+{
+	for (size_t i = 0; i < shares->count; i++) {
+		struct series *series = ((const struct share *)shares->items[i])->series;
+
+		if (filter_series(filter, series) && !cursor_has_passed(cursor, series_rank(series)))
+			list_put(gathered, series);
+	}
+}
+
+/* Lists the series ahead of the cursor that the filter's processes have a share in. False if they are too many. */
+static bool gather_series(const struct cursor *cursor, const struct model *model, const struct filter *filter,
+                          struct list *gathered)
+{
+	uint64_t id = greatest(filter->process, filter->first_process) - 1;
+	size_t count = 0;
+
+	for (const struct process *process;
+	     (process = roster_after(&model->processes, id)) && filter_process(filter, id = process->entry.id);) {
+		for (const struct source *source = process->sources; source; source = source->next) {
+			size_t more = source->resources.count + source->others.count;
+
+			if ((count += more) > SORTED_SHARES_MAX || list_reserve(gathered, more) < 0)
+				return false;
+			gather_shares(cursor, filter, &source->resources, gathered);
+			gather_shares(cursor, filter, &source->others, gathered);
+		}
+	}
+	return true;
+}
+
+static int group_gathered(struct cursor *cursor, struct grouper *grouper, struct list *gathered)
+{
+	int r = 0;
+
+	if (gathered->count)
+		qsort(gathered->items, gathered->count, sizeof(void *), series_compare);
+	cursor->enough = false;
+	for (size_t i = 0; i < gathered->count && r == 0; i++) {
+		if (i && gathered->items[i] == gathered->items[i - 1])
+			continue;
+		if (cursor->enough) {
+			cursor_stop_at(cursor, gathered->items[i]);
+			return 0;
+		}
+		r = group_series(grouper, gathered->items[i]);
+	}
+	cursor->done = true;
+	return r;
+}
+
 int cursor_rows(struct cursor *cursor, struct model *model, const struct filter *filter, enum grouping by, size_t most,
                 row_visitor *visit, void *context)
 {
-	struct grouper grouper = { .filter = filter, .by = by, .visit = visit, .context = context };
-	int r = cursor_walk(cursor, model, filter, most, by == BY_NAME, group_series, &grouper);
+	AUTO(list_free) struct list gathered = { 0 };
+	struct grouper grouper = { .filter = filter,
+		                   .by = by,
+		                   .only = filter->process ? process_running(model, filter->process) : NULL,
+		                   .visit = visit,
+		                   .context = context };
+
+	/* A few processes on a large model cost what they hold. */
+	cursor->crowded =
+		cursor->crowded || filter_process(filter, 0) || !gather_series(cursor, model, filter, &gathered);
+
+	int r = cursor->crowded ? cursor_walk(cursor, model, filter, most, by == BY_NAME, group_series, &grouper)
+	                        : group_gathered(cursor, &grouper, &gathered);
 
 	if (r < 0)
 		grouper.row.parts = 0;

@@ -17,14 +17,17 @@ struct filter {
 	char match[GLOB_BYTES_MAX + 1], app[NAME_BYTES_MAX + 1];
 	bool one_user;
 	uid_t uid;
-	uint64_t process;
+	uint64_t process, first_process; /* that one alone; that one and the later ones */
 	enum kind kind;
 	bool literal; /* `match` is a name, not a glob */
 	bool totals;  /* rows ignore `reset`, and leave out the last period */
+	bool shallow; /* the visitor looks at no shares, so they do not shorten a slice */
 };
 
 bool filter_user(const struct filter *filter, const struct user *user);
 bool filter_app(const struct filter *filter, const struct user *user, const char *app);
+/* 0 stands for what belongs to no process. */
+bool filter_process(const struct filter *filter, uint64_t process);
 /* A name that is spelled just like the glob matches too. */
 bool filter_name(const struct filter *filter, const char *name);
 
@@ -53,12 +56,14 @@ typedef void row_visitor(void *context, const struct row *row);
 /* Keeps its place while the model changes. Starts zeroed. */
 struct cursor {
 	bool started, done;
-	bool enough; /* a visitor sets it to end the slice early */
+	bool enough;  /* a visitor sets it to end the slice early */
+	bool crowded; /* it walks the model's order: the filter's series are too many to sort */
 	size_t key_size;
 	uid_t uid;
 	char app[NAME_BYTES_MAX + 1], key[KEY_BYTES_MAX];
 };
 
+bool cursor_has_passed(const struct cursor *cursor, struct rank rank);
 /* Puts the cursor behind all series of this name and kind. */
 void cursor_pass_name(struct cursor *cursor, const char *name, enum kind kind);
 
@@ -68,5 +73,6 @@ void cursor_pass_name(struct cursor *cursor, const char *name, enum kind kind);
 /* The visitor may change figures, but must not add or free series. */
 int cursor_series(struct cursor *cursor, struct model *model, const struct filter *filter, size_t most,
                   int (*visit)(void *context, struct series *series), void *context);
+/* If the filter names processes, `by` is BY_PROCESS, and a slice may go on until the visitor has had enough. */
 int cursor_rows(struct cursor *cursor, struct model *model, const struct filter *filter, enum grouping by, size_t most,
                 row_visitor *visit, void *context);

@@ -9,11 +9,7 @@
 
 static int share_compare(const void *a, const void *b)
 {
-	struct rank first = series_rank((*(struct share *const *)a)->series);
-	struct rank second = series_rank((*(struct share *const *)b)->series);
-	int sign = key_compare(first.key, second.key);
-
-	return sign ? sign : strcmp(first.app, second.app);
+	return series_compare(&(*(struct share *const *)a)->series, &(*(struct share *const *)b)->series);
 }
 
 /* Resources come first, since they explain most. Returns how many shares there are in all. */
@@ -34,7 +30,8 @@ static size_t gather_shares(struct process *process, struct share *shares[REPORT
 	return count;
 }
 
-/* Each series is three strings: its name, its app and its JSON. Returns how many were left out. */
+/* Each series is the size of its key, that key, and two strings: its app and its JSON. Returns how many were left out.
+ */
 static size_t compose_series(struct buffer *out, struct process *process)
 {
 	struct share *shares[REPORT_SERIES_MAX];
@@ -48,7 +45,8 @@ static size_t compose_series(struct buffer *out, struct process *process)
 		for (; done < count && shares[done]->series == series; done++)
 			out->failed |= row_merge(&row, (struct part){ series, shares[done] }) < 0;
 		if (row.parts) {
-			buffer_put(out, series->key, strlen(series->key) + 1);
+			buffer_put(out, &series->tally.key_size, sizeof(uint16_t));
+			buffer_put(out, series->key, series->tally.key_size);
 			buffer_put(out, row.app, strlen(row.app) + 1);
 			write_row(&(struct writer){ .out = out }, &row, BY_PROCESS,
 			          process->entry.user->model->period.last_length);
@@ -86,14 +84,30 @@ static const char *next_string(const char **at, const char *end)
 	return nul ? string : NULL;
 }
 
-void write_report_series(struct writer *writer, const struct report *report, const struct filter *filter)
+static struct key next_key(const char **at, const char *end)
+{
+	const char *bytes = *at;
+	uint16_t size = UINT16_MAX;
+
+	if (end - bytes >= (ptrdiff_t)sizeof(size)) {
+		memcpy(&size, bytes, sizeof(size));
+		bytes += sizeof(size);
+	}
+	*at = size < end - bytes ? bytes + size : NULL;
+	return (struct key){ bytes, size };
+}
+
+void write_report_series(struct writer *writer, const struct report *report, const struct filter *filter,
+                         const struct cursor *cursor, uid_t uid)
 {
 	const char *at = report->series, *end = at ? at + report->series_size : NULL;
 
 	while (at) {
-		const char *name = next_string(&at, end), *app = next_string(&at, end), *json = next_string(&at, end);
+		struct key key = next_key(&at, end);
+		const char *app = next_string(&at, end), *json = next_string(&at, end);
 
-		if (json && filter_name(filter, name) && (!filter->app[0] || strcmp(filter->app, app) == 0))
+		if (json && filter_name(filter, key.bytes) && (!filter->app[0] || strcmp(filter->app, app) == 0) &&
+		    !(cursor && cursor_has_passed(cursor, (struct rank){ key, app, uid })))
 			write_raw(writer, NULL, json, strlen(json));
 	}
 }

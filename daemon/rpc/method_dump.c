@@ -13,6 +13,7 @@
 #include "daemon/rpc/peer.h"
 
 #define SERIES_SLICE 128
+#define SLICE_BYTES (128 * KIB)
 #define EARLIER_MAX 100
 
 enum dump_part {
@@ -25,6 +26,13 @@ enum dump_part {
 
 static const char *const part_names[PARTS] = { "series", "processes", "watches", "findings" };
 static const char *const groupings[] = { [BY_APP] = "app", [BY_PROCESS] = "process", [BY_NAME] = "name" };
+
+/* A process that ran at the start, so that its series come from the cursor for as long as it runs. */
+struct runner {
+	uint64_t id;
+	uid_t uid;
+	bool ended;
+};
 
 struct dump {
 	struct manager *manager;
@@ -42,7 +50,10 @@ struct dump {
 	uint64_t last; /* the id that the part has come to */
 	struct cursor cursor;
 	struct watch_walk watches;
-	struct buffer running; /* the ids of the processes that ran at the start, whose series come from the cursor */
+	uint64_t unshown; /* the model's processes after `last` and up to this id are not shown */
+	struct runner *runners;
+	size_t runner_count;
+	bool runners_checked; /* in this turn */
 };
 
 static int read_parts(struct call *call, const json_t *names, unsigned *ret_parts)
@@ -62,13 +73,14 @@ static int dump_read_params(struct call *call, struct dump *dump)
 {
 	const char *match = NULL, *app = NULL, *by = groupings[BY_APP];
 	json_t *user = NULL, *parts = NULL;
-	uint64_t since = UINT64_MAX, process = UINT64_MAX;
+	uint64_t since = UINT64_MAX, process = UINT64_MAX, after_process = UINT64_MAX;
 	const struct param params[] = {
 		{ "match", PARAM_TEXT, OPTIONAL, &match },
 		{ "app", PARAM_NAME, OPTIONAL, &app },
 		{ "user", PARAM_ANY, OPTIONAL, &user },
 		{ "pid", PARAM_PID, OPTIONAL, &dump->pid },
 		{ "process", PARAM_COUNT, OPTIONAL, &process },
+		{ "after_process", PARAM_COUNT, OPTIONAL, &after_process },
 		{ "by", PARAM_NAME, OPTIONAL, &by },
 		{ "parts", PARAM_ARRAY, OPTIONAL, &parts },
 		{ "all", PARAM_FLAG, OPTIONAL, &dump->ended_too },
@@ -90,7 +102,10 @@ static int dump_read_params(struct call *call, struct dump *dump)
 		return call_fail(call, RPC_INVALID_PARAMS, "process must be an id above 0, and cannot go with pid");
 	dump->manager = call->manager;
 	dump->filter.process = process == UINT64_MAX ? 0 : process;
-	dump->by = dump->pid || dump->filter.process ? BY_PROCESS : (enum grouping)r;
+	dump->filter.first_process = after_process + 1;
+	if (dump->filter.first_process && (dump->pid || dump->filter.process))
+		return call_fail(call, RPC_INVALID_PARAMS, "after_process cannot go with pid or process");
+	dump->by = dump->pid || !filter_process(&dump->filter, 0) ? BY_PROCESS : (enum grouping)r;
 	dump->ended_too |= dump->pid || dump->filter.process;
 	dump->since = count_subtract(clock_ns(CLOCK_REALTIME), since);
 	return 0;
@@ -125,15 +140,21 @@ static void drop_subject(struct subject *subject)
 	report_clear(&subject->stored.report);
 }
 
+static const struct report *subject_report(const struct subject *subject)
+{
+	return subject->process ? &subject->process->report : &subject->stored.report;
+}
+
 /* Finds the process after `dump->last`, and moves that on. Returns 1, 0 if there is none, or a failure. */
 static int next_subject(struct dump *dump, unsigned report_parts, struct subject *subject)
 {
 	const struct roster *processes = &dump->manager->model.processes;
-	uint64_t only = dump->filter.process, after = greatest(dump->last, count_subtract(only, 1));
-	struct process *process = roster_after(processes, after);
+	uint64_t only = dump->filter.process;
+	uint64_t after = greatest(dump->last, count_subtract(greatest(only, dump->filter.first_process), 1));
+	struct process *process = roster_after(processes, greatest(after, dump->unshown));
 
-	while (process && !shown_from_model(dump, process))
-		process = roster_after(processes, process->entry.id);
+	for (; process && !shown_from_model(dump, process); process = roster_after(processes, dump->unshown))
+		dump->unshown = process->entry.id;
 
 	bool next_of_all = process && process->entry.id == after + 1;
 	int r = dump->ended_too && !next_of_all
@@ -146,11 +167,6 @@ static int next_subject(struct dump *dump, unsigned report_parts, struct subject
 	dump->last = subject->process ? process->entry.id : subject->stored.process;
 	/* Those that started after the request are left out, or a busy host's dump would never end. */
 	return dump->last <= (only ? only : dump->catch_up.last);
-}
-
-static const struct report *subject_report(const struct subject *subject)
-{
-	return subject->process ? &subject->process->report : &subject->stored.report;
 }
 
 static int dump_find_process(struct call *call, struct dump *dump)
@@ -171,35 +187,76 @@ static int dump_find_process(struct call *call, struct dump *dump)
 		                 dump->filter.process);
 	if (subject.process && subject.process->state == PROCESS_RUNNING)
 		tracker_read_peak(subject.process->tracker);
-	dump->last = 0;
+	dump->last = dump->unshown = 0;
 	return r < 0 ? r : 0;
 }
 
-/* Each of the four writes a little more of its part. It returns 1, 0 when the part is complete, or a failure. */
-
 static void dump_row(void *context, const struct row *row)
 {
-	const struct dump *dump = context;
+	struct dump *dump = context;
 
 	write_row(dump->writer, row, dump->by, dump->manager->model.period.last_length);
+	dump->cursor.enough = dump->writer->out->size >= SLICE_BYTES;
 }
 
-static int id_compare(const void *a, const void *b)
+static int runner_compare(const void *id, const void *runner)
 {
-	return (*(const uint64_t *)a > *(const uint64_t *)b) - (*(const uint64_t *)a < *(const uint64_t *)b);
+	uint64_t first = *(const uint64_t *)id, second = ((const struct runner *)runner)->id;
+
+	return (first > second) - (first < second);
 }
 
 static bool ran_at_start(const struct dump *dump, uint64_t id)
 {
-	return dump->running.size &&
-	       bsearch(&id, dump->running.bytes, dump->running.size / sizeof(id), sizeof(id), id_compare);
+	return dump->runner_count &&
+	       bsearch(&id, dump->runners, dump->runner_count, sizeof(struct runner), runner_compare);
 }
+
+/* One that has ended since the dump last looked, or NULL. Both lists are in order of id. */
+static struct runner *runner_just_ended(struct dump *dump)
+{
+	const struct list *processes = &dump->manager->model.processes.entries;
+	const struct process *process = NULL;
+
+	for (size_t i = 0, at = 0; i < dump->runner_count && !dump->runners_checked; i++) {
+		struct runner *runner = &dump->runners[i];
+
+		while (at < processes->count && (process = processes->items[at])->entry.id < runner->id)
+			at++;
+		if (!runner->ended &&
+		    !(process && process->entry.id == runner->id && process->state == PROCESS_RUNNING))
+			return runner;
+	}
+	dump->runners_checked = true;
+	return NULL;
+}
+
+/* Its report has the series that the cursor has not come to. */
+static int finish_runner(struct dump *dump, struct runner *runner)
+{
+	AUTO(drop_subject) struct subject subject = { 0 };
+
+	runner->ended = true;
+	dump->last = runner->id - 1;
+
+	int r = next_subject(dump, REPORT_SERIES, &subject);
+
+	if (r > 0 && dump->last == runner->id)
+		write_report_series(dump->writer, subject_report(&subject), &dump->filter, &dump->cursor, runner->uid);
+	dump->last = dump->unshown = 0;
+	return r < 0 ? r : 1;
+}
+
+/* Each of the four writes a little more of its part. It returns 1, 0 when the part is complete, or a failure. */
 
 static int dump_series(struct dump *dump)
 {
 	struct model *model = &dump->manager->model;
+	struct runner *ended = dump->cursor.done ? NULL : runner_just_ended(dump);
 	uint64_t only = dump->filter.process;
 
+	if (ended)
+		return finish_runner(dump, ended);
 	if (!dump->cursor.done && (!only || process_running(model, only))) {
 		int r = cursor_rows(&dump->cursor, model, &dump->filter, dump->by, SERIES_SLICE, dump_row, dump);
 
@@ -212,7 +269,7 @@ static int dump_series(struct dump *dump)
 	int r = next_subject(dump, REPORT_SERIES, &subject);
 
 	if (r > 0 && !ran_at_start(dump, dump->last))
-		write_report_series(dump->writer, subject_report(&subject), &dump->filter);
+		write_report_series(dump->writer, subject_report(&subject), &dump->filter, NULL, 0);
 	return r;
 }
 
@@ -258,7 +315,7 @@ static int dump_watches(struct dump *dump)
 	struct watch_view view;
 	int r = watch_walk_next(&dump->watches, &dump->manager->model, &dump->filter, &view);
 
-	if (r == WALK_FOUND)
+	if (r == WALK_FOUND && filter_process(&dump->filter, view.process ? view.process->entry.id : 0))
 		write_watch(dump->writer, &view);
 	return r != WALK_DONE;
 }
@@ -275,7 +332,7 @@ static int dump_findings(struct dump *dump)
 
 	dump->last = finding->entry.id;
 	if (filter_app(filter, finding->entry.user, app ? app : "") && finding->at >= dump->since &&
-	    finding->revision > dump->after && (!filter->process || finding->process == filter->process))
+	    finding->revision > dump->after && filter_process(filter, finding->process))
 		write_finding(dump->writer, finding);
 	return 1;
 }
@@ -295,26 +352,31 @@ static int dump_step(struct dump *dump)
 			return r;
 		write_close(dump->writer, ']');
 	}
-	dump->last = 0;
+	dump->last = dump->unshown = 0;
 	return ++dump->part < PARTS;
 }
 
 static void dump_drop(void *job)
 {
-	buffer_free(&((struct dump *)job)->running);
+	free(((struct dump *)job)->runners);
 }
 
-static int note_running(struct dump *dump)
+static int note_runners(struct dump *dump)
 {
 	const struct list *processes = &dump->manager->model.processes.entries;
 
-	for (size_t i = 0; i < processes->count && dump->by == BY_PROCESS && dump->ended_too; i++) {
+	if (dump->by != BY_PROCESS || !dump->ended_too || !processes->count)
+		return 0;
+	dump->runners = calloc(processes->count, sizeof(struct runner));
+	for (size_t i = 0; dump->runners && i < processes->count; i++) {
 		const struct process *process = processes->items[i];
+		const struct entry *entry = &process->entry;
 
-		if (process->state == PROCESS_RUNNING && filter_user(&dump->filter, process->entry.user))
-			buffer_put(&dump->running, &process->entry.id, sizeof(process->entry.id));
+		if (process->state == PROCESS_RUNNING && filter_user(&dump->filter, entry->user) &&
+		    filter_process(&dump->filter, entry->id))
+			dump->runners[dump->runner_count++] = (struct runner){ entry->id, entry->user->uid, false };
 	}
-	return dump->running.failed ? -ENOMEM : 0;
+	return dump->runners ? 0 : -ENOMEM;
 }
 
 static int dump_begin(struct call *call, struct dump *dump)
@@ -326,7 +388,7 @@ static int dump_begin(struct call *call, struct dump *dump)
 
 	call->drop_job = dump_drop;
 	if (r == 0)
-		r = note_running(dump);
+		r = note_runners(dump);
 	if (r < 0)
 		return r;
 	dump->writer = call_result(call);
@@ -349,6 +411,7 @@ int method_dump(struct call *call, uint64_t deadline)
 		return r;
 	if (!dump->writer && (r = dump_begin(call, dump)) != 0)
 		return r;
+	dump->runners_checked = false;
 	while ((r = dump_step(dump)) > 0)
 		if (peer_backed_up(call->peer) || past(deadline))
 			return PROGRESS_MORE;

@@ -146,6 +146,96 @@ START_TEST(a_large_dump_has_each_series_once_in_order)
 }
 END_TEST
 
+/* Asks for a dump, and ends the worker while the reply waits to be read. Its series have one name, and long labels. */
+static json_t *dump_across_an_exit(struct worker worker, int count, const char *params)
+{
+	struct connection reader = connection_open();
+
+	for (int i = 0; i < count; i++)
+		notify(worker.connection, "push",
+		       "{'counters':{'c':1},'labels':{'a':'%0250d','b':'%0250d','c':'%0250d'}}", i, i, i);
+	call(worker.connection, "status", "{}");
+	send_raw(reader, format("{\"jsonrpc\":\"2.0\",\"id\":1,\"method\":\"dump\",\"params\":%s}\n", params));
+	ungetc(fgetc(reader.replies), reader.replies);
+	worker_exit(worker, 0);
+	process_ended(worker.pid);
+	return at(receive(reader), "result/series");
+}
+
+static void assert_each_once(json_t *all, pid_t pid, int count)
+{
+	json_t *one;
+	size_t i;
+	int seen = 0;
+
+	json_array_foreach(all, i, one)
+		if (!pid || json_integer_value(at(one, "pid")) == pid)
+			ck_assert_int_eq(strtol(string_at(one, "labels/a"), NULL, 10), seen++);
+	ck_assert_int_eq(seen, count);
+}
+
+START_TEST(a_process_that_ends_during_a_dump_has_each_series_once)
+{
+	enum {
+		COUNT = 600
+	};
+
+	daemon_start("");
+
+	struct worker worker = worker_start("a");
+
+	assert_each_once(dump_across_an_exit(worker, COUNT, "{\"by\":\"process\"}"), 0, COUNT);
+	worker = worker_start("b");
+	assert_each_once(dump_across_an_exit(worker, COUNT, "{\"by\":\"process\",\"all\":true,\"app\":\"b\"}"),
+	                 worker.pid, COUNT);
+	worker = worker_start("c");
+	assert_each_once(dump_across_an_exit(worker, COUNT, format("{\"pid\":%d}", worker.pid)), worker.pid, COUNT);
+}
+END_TEST
+
+START_TEST(a_process_has_its_series_in_order_however_many_they_are)
+{
+	daemon_start("");
+	worker_with("a", 1);
+	for (int count = 30; count <= 3000; count *= 10) {
+		struct worker worker = worker_start("a");
+
+		for (int i = 0; i < count; i++)
+			notify(worker.connection, "push", "{'counters':{'c':1},'labels':{'a':'%0200d'}}",
+			       i * 7919 % count);
+		call(worker.connection, "push", "{'counters':{'other':1}}");
+		assert_each_once(series(format("'pid':%d,'match':'c'", worker.pid)), 0, count);
+	}
+}
+END_TEST
+
+START_TEST(after_process_leaves_out_all_that_came_before)
+{
+	daemon_start("");
+
+	struct worker ended = worker_with("a", 1), before = worker_with("a", 2);
+	int id = (int)integer_at(process_of(before.pid), "id");
+	struct worker killed = worker_with("a", 30), running = worker_with("a", 400);
+
+	call(before.connection, "watch.add", "{'name':'old','size':4}");
+	call(running.connection, "watch.add", "{'name':'new','size':4}");
+	ask("report", "{'kind':'custom','message':'of no process'}");
+	worker_kill(ended, SIGKILL);
+	worker_kill(killed, SIGKILL);
+	WAIT_UNTIL(json_array_size(findings_of("signaled")) == 2);
+
+	json_t *dump = ask("dump", "{'after_process':%d,'all':true}", id);
+
+	ck_assert_uint_eq(length_at(dump, "series"), 8);
+	ck_assert(integer_at(dump, "series/0/total") == 400 && integer_at(dump, "series/4/total") == 30);
+	ck_assert(length_at(dump, "processes") == 2 && integer_at(dump, "processes/0/pid") == killed.pid);
+	ck_assert(length_at(dump, "findings") == 1 && integer_at(dump, "findings/0/pid") == killed.pid);
+	ck_assert(length_at(dump, "watches") == 1 && integer_at(dump, "watches/0/pid") == running.pid);
+	ck_assert_uint_eq(json_array_size(series("'after_process':0")), 8);
+	refusal(connection_open(), RPC_INVALID_PARAMS, "dump", "{'after_process':0,'pid':%d}", running.pid);
+}
+END_TEST
+
 START_TEST(the_last_period_shows_what_came_in_it_and_then_nothing)
 {
 	json_t *all = NULL;
@@ -312,12 +402,13 @@ END_TEST
 
 Suite *test_suite(void)
 {
-	return SUITE_OF("dump", an_empty_dump_has_every_part, series_group_by_app_process_or_name,
-	                an_ended_process_leaves_its_counts_but_not_its_gauges_or_live,
-	                filters_select_and_bad_ones_are_named, a_large_dump_has_each_series_once_in_order,
-	                the_last_period_shows_what_came_in_it_and_then_nothing,
-	                a_rate_is_by_the_time_that_really_passed, reset_restarts_counters_and_timers_only,
-	                forget_drops_what_is_retained_and_leaves_what_runs,
-	                totals_are_exact_above_2_to_the_53_and_never_wrap, a_gauge_comes_back_as_it_was_sent,
-	                text_stays_text_and_near_names_stay_apart, findings_are_selected_by_age_and_revision);
+	return SUITE_OF(
+		"dump", an_empty_dump_has_every_part, series_group_by_app_process_or_name,
+		an_ended_process_leaves_its_counts_but_not_its_gauges_or_live, filters_select_and_bad_ones_are_named,
+		a_large_dump_has_each_series_once_in_order, a_process_that_ends_during_a_dump_has_each_series_once,
+		a_process_has_its_series_in_order_however_many_they_are, after_process_leaves_out_all_that_came_before,
+		the_last_period_shows_what_came_in_it_and_then_nothing, a_rate_is_by_the_time_that_really_passed,
+		reset_restarts_counters_and_timers_only, forget_drops_what_is_retained_and_leaves_what_runs,
+		totals_are_exact_above_2_to_the_53_and_never_wrap, a_gauge_comes_back_as_it_was_sent,
+		text_stays_text_and_near_names_stay_apart, findings_are_selected_by_age_and_revision);
 }
