@@ -92,6 +92,7 @@ enum record_type {
 	RECORD_FINDINGS,
 	RECORD_WATCH,
 	RECORD_SPAN_RING,
+	RECORD_HELD,
 	RECORD_TYPES, /* a reader passes over types that it does not know */
 };
 
@@ -184,12 +185,22 @@ struct finding_slot {
 	char details[2653]; /* a JSON object with more members for the finding, or empty */
 };
 
+#define HELD_SLOTS 64
+
+/* Findings that the program may yet take back. Those that are here when it ends are raised. */
+struct held_record {
+	struct record record;
+	uint64_t left_out;                     /* how many more there are, which have no slot */
+	struct finding_slot slots[HELD_SLOTS]; /* `at` is 0 in a free one, and is stored last */
+};
+
 enum watch_record_flag {
 	WATCH_IN_USE = 1 << 0, /* if not, the record waits for the next watch */
 	WATCH_FROZEN = 1 << 1,
 	WATCH_ALLOW_INF = 1 << 2,
 	WATCH_ORDERED = 1 << 3, /* by an op rule, and not by the program */
 	WATCH_UNREADABLE = 1 << 4,
+	WATCH_SUSPECT = 1 << 5, /* a change has VERDICT_SUSPECT */
 };
 
 /* A slot in a watch's history. */

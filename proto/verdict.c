@@ -124,18 +124,22 @@ void verdict_describe(enum verdict verdict, const char *name, const struct tenso
 	struct text message = { ret_words->message, 0, sizeof(ret_words->message) };
 	struct text details = { ret_words->details, 0, sizeof(ret_words->details) };
 
-	ret_words->kind = verdict == VERDICT_STOMP ? "stomp" : "nonfinite";
+	ret_words->kind = verdict == VERDICT_NONFINITE ? "nonfinite" : "stomp";
 	ret_words->op = blame->count && !blame->between ? blame->ops[0] : NULL;
 	add(&details, "{");
-	if (verdict == VERDICT_STOMP)
-		describe_stomp(&message, &details, name, blame);
-	else
+	if (verdict == VERDICT_NONFINITE)
 		describe_nonfinite(&message, &details, name, sample, blame);
+	else
+		describe_stomp(&message, &details, name, blame);
 	if (sample->flags & SAMPLE_STEPPED) {
 		add(&message, ", at step %" PRIu64, sample->step);
 		add(&details, "\"step\":%" PRIu64 ",", least(sample->step, COUNT_MAX));
 	} else {
 		add(&details, "\"step\":null,");
+	}
+	if (verdict == VERDICT_SUSPECT) {
+		add(&message, "; the program ended within an op that might have declared it");
+		add(&details, "\"unsettled\":true,");
 	}
 	add(&message, ".");
 	add_ops(&details, blame);

@@ -29,6 +29,7 @@ enum sample_flag {
 enum verdict {
 	VERDICT_STOMP = 1 << 0,
 	VERDICT_NONFINITE = 1 << 1,
+	VERDICT_SUSPECT = 1 << 2, /* a stomp, unless an op that is still open declares the tensor */
 };
 
 struct tensor_sample {

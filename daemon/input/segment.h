@@ -37,7 +37,7 @@ struct segment {
 	bool broken;
 	bool recent; /* what it has gained since the last reading, it gained lately */
 	bool kept;   /* systemd holds it too */
-	uint32_t scanned, findings;
+	uint32_t scanned, findings, held;
 	struct offsets threads, span_names, watches;
 	struct offsets recorded_names; /* not offsets: each span's number in the recording, plus 1 */
 	struct list rings;
@@ -59,6 +59,8 @@ bool segment_scan(struct segment *segment, uint64_t deadline);
 void segment_read_share(struct segment *segment, struct share *share);
 /* The step, losses and findings. */
 void segment_read_news(struct segment *segment);
+/* Raises the findings that it held back. Call it once, when its program has ended. */
+void segment_raise_held(struct segment *segment);
 void segment_read_heartbeat(struct heartbeat *heartbeat, uint64_t now);
 /* Adds its threads to a snapshot. */
 void segment_read_threads(struct segment *segment, struct thread **snapshot);

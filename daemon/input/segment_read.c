@@ -117,6 +117,30 @@ static void read_findings(struct segment *segment)
 		                 "findings came faster than they were read");
 }
 
+void segment_raise_held(struct segment *segment)
+{
+	const struct held_record *record =
+		segment->held && !segment->broken ? segment_record(segment, segment->held, RECORD_HELD, sizeof(*record))
+						  : NULL;
+	struct source *source = segment->source;
+	struct finding_slot slot;
+
+	if (!record)
+		return;
+	for (size_t i = 0; i < HELD_SLOTS; i++) {
+		size_t at = segment->held + offsetof(struct held_record, slots) + i * sizeof(slot);
+
+		if (pread(segment->fd, &slot, sizeof(slot), (off_t)at) == sizeof(slot) && slot.at)
+			raise_slot(source, &slot);
+	}
+
+	uint64_t left_out = SHARED(record->left_out);
+
+	if (left_out)
+		conclude_dropped(source->app->user, source->process, LOSS_FINDINGS, left_out,
+		                 "too many changes of frozen tensors were waiting for open ops");
+}
+
 void segment_read_news(struct segment *segment)
 {
 	const struct segment_header *header = segment_header(&segment->map);

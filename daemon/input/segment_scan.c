@@ -95,6 +95,13 @@ static int scan_findings(struct segment *segment, const void *bytes, size_t size
 	return 0;
 }
 
+static int scan_held(struct segment *segment, const void *bytes, size_t size)
+{
+	(void)bytes, (void)size;
+	segment->held = segment->scanned;
+	return 0;
+}
+
 static int scan_watch(struct segment *segment, const void *bytes, size_t size)
 {
 	(void)bytes, (void)size;
@@ -137,6 +144,7 @@ static const struct {
 	[RECORD_WATCH] = { scan_watch, sizeof(struct watch_record) },
 	[RECORD_SPAN_RING] = { scan_span_ring, sizeof(struct span_ring_record) },
 	[RECORD_FINDINGS] = { scan_findings, sizeof(struct ring_record) },
+	[RECORD_HELD] = { scan_held, sizeof(struct held_record) },
 };
 
 static int scan_record(struct segment *segment, uint32_t used)

@@ -59,6 +59,7 @@ bool segment_read_watch(struct segment *segment, size_t number, struct watch_vie
 		            .allow_inf = copy.flags & WATCH_ALLOW_INF },
 		.ordered = copy.flags & WATCH_ORDERED,
 		.unreadable = copy.flags & WATCH_UNREADABLE,
+		.suspect = copy.flags & WATCH_SUSPECT,
 		.checks = count_subtract(written, copy.first_sample),
 	};
 	text_copy(ret_view->name, sizeof(ret_view->name), copy.name, sizeof(copy.name));

@@ -90,6 +90,9 @@ void tracker_end(struct tracker *tracker, enum process_state state)
 {
 	struct process *process = tracker->process;
 
+	for (struct source *source = process->sources; source; source = source->next)
+		if (source->segment && !source->retired && state != PROCESS_UNTRACKED)
+			segment_raise_held(source->segment);
 	retire_replaced(process);
 	profile_finish(tracker, RECORDING_ENDED);
 

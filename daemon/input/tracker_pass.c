@@ -64,6 +64,8 @@ static bool read_source(struct tracker *tracker, struct source *source, uint64_t
 		segment_read_news(source->segment);
 	if (all && source->segment)
 		source->segment->recent = true;
+	if (pass->replaced && source->segment)
+		segment_raise_held(source->segment);
 	if (pass->replaced)
 		process_retire_source(source);
 	return true;

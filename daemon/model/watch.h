@@ -29,7 +29,7 @@ struct watch_view {
 	const struct app *app;
 	char name[NAME_BYTES_MAX + 1];
 	struct watch_tensor tensor;
-	bool ordered, unreadable;
+	bool ordered, unreadable, suspect;
 	uint64_t checks;
 	bool sampled;
 	struct named_sample last;

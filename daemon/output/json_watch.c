@@ -9,6 +9,8 @@ void write_verdicts(struct writer *writer, const char *key, unsigned verdicts)
 	write_open(writer, key, '[');
 	if (verdicts & VERDICT_STOMP)
 		write_text(writer, NULL, "stomp");
+	if (verdicts & VERDICT_SUSPECT)
+		write_text(writer, NULL, "suspect");
 	if (verdicts & VERDICT_NONFINITE)
 		write_text(writer, NULL, "nonfinite");
 	write_close(writer, ']');
@@ -51,6 +53,8 @@ static const char *watch_state(const struct watch_view *watch)
 {
 	if (watch->unreadable)
 		return "unreadable";
+	if (watch->suspect)
+		return "suspect";
 	if (!watch->sampled)
 		return "registered";
 	return watch->last.sample.flags & SAMPLE_NONFINITE ? "nonfinite" : "ok";
