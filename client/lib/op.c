@@ -48,7 +48,7 @@ static int begin_slowly(const struct entry *name)
 	r = op_stack_join();
 	if (r == 0 && !in_read) {
 		r = watches_check(&(struct moment){ .phase = PHASE_BEFORE, .op = name });
-		r += blame_settle();
+		r += blame_settle(watching->ops_begun);
 	}
 	if (r >= 0)
 		op_stack_push(my_ops, (struct open_op){ name, ++watching->ops_begun });
@@ -89,7 +89,7 @@ static int end_locked(const statd_tensor *outputs, size_t count)
 	findings += rule_apply(&moment);
 	op_stack_pop(my_ops);
 	watching->last_op = op.name;
-	return findings + blame_settle();
+	return findings + blame_settle(op.number);
 }
 
 static int outputs_validate(const statd_tensor *outputs, size_t count)

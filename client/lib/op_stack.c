@@ -21,7 +21,7 @@ static void at_thread_end(void *unused)
 	my_ops->next = watching->spare_stacks;
 	watching->spare_stacks = my_ops;
 	my_ops = NULL;
-	blame_settle();
+	blame_settle(0);
 	watching_unlock();
 }
 

@@ -179,8 +179,11 @@ void records_bequeath(struct segment *segment)
 		uint64_t inherited = inherited_in(segment, entry->id);
 
 		count_store(&series->bequeathed, count_subtract(acquired, released));
-		entry->inheritance =
-			inherited == COUNT_MAX ? COUNT_MAX : count_subtract(count_add(inherited, acquired), released);
+		if (inherited != COUNT_MAX)
+			inherited = count_subtract(count_add(inherited, acquired), released);
+		/* Each page that we write to costs a fault at each fork. */
+		if (entry->inheritance != inherited)
+			entry->inheritance = inherited;
 	}
 }
 

@@ -22,6 +22,17 @@ static int findings_create(struct segment *segment)
 	return 0;
 }
 
+static void slot_fill(struct finding_slot *slot, const struct report *report)
+{
+	*slot = (struct finding_slot){ 0 };
+	text_copy(slot->kind, sizeof(slot->kind), report->kind, SIZE_MAX);
+	text_copy(slot->name, sizeof(slot->name), report->name ? report->name : "", SIZE_MAX);
+	text_copy(slot->op, sizeof(slot->op), report->op ? report->op : "", SIZE_MAX);
+	text_copy(slot->message, sizeof(slot->message), report->message, SIZE_MAX);
+	text_copy(slot->details, sizeof(slot->details), report->details ? report->details : "", SIZE_MAX);
+	__atomic_store_n(&slot->at, clock_ns(CLOCK_REALTIME), __ATOMIC_RELEASE);
+}
+
 static int report_locked(struct segment *segment, void *context)
 {
 	const struct report *report = context;
@@ -29,15 +40,7 @@ static int report_locked(struct segment *segment, void *context)
 
 	if (r < 0)
 		return r;
-
-	struct finding_slot *slot = ring_next(segment->findings);
-
-	*slot = (struct finding_slot){ .at = clock_ns(CLOCK_REALTIME) };
-	text_copy(slot->kind, sizeof(slot->kind), report->kind, SIZE_MAX);
-	text_copy(slot->name, sizeof(slot->name), report->name ? report->name : "", SIZE_MAX);
-	text_copy(slot->op, sizeof(slot->op), report->op ? report->op : "", SIZE_MAX);
-	text_copy(slot->message, sizeof(slot->message), report->message, SIZE_MAX);
-	text_copy(slot->details, sizeof(slot->details), report->details ? report->details : "", SIZE_MAX);
+	slot_fill(ring_next(segment->findings), report);
 	ring_publish(segment->findings);
 	link_ring(segment);
 	return 0;
@@ -46,6 +49,40 @@ static int report_locked(struct segment *segment, void *context)
 int report_raise(const struct report *report)
 {
 	return process_run(report_locked, (void *)report);
+}
+
+static int held_create(struct segment *segment, void *context)
+{
+	struct held_record **held = context;
+
+	*held = segment_append(segment, RECORD_HELD, sizeof(**held));
+	if (!*held)
+		return -errno;
+	segment_publish(segment, &(*held)->record);
+	return 0;
+}
+
+struct held_record *report_held_new(void)
+{
+	struct held_record *held = NULL;
+
+	process_run(held_create, &held);
+	return held;
+}
+
+struct finding_slot *report_hold(struct held_record *held, const struct report *report)
+{
+	struct finding_slot *slot = held->slots;
+
+	while (slot->at)
+		slot++;
+	slot_fill(slot, report);
+	return slot;
+}
+
+void report_withdraw(struct finding_slot *slot)
+{
+	__atomic_store_n(&slot->at, 0, __ATOMIC_SEQ_CST);
 }
 
 int statd_report(const char *kind, const char *name, const char *op, const char *message)

@@ -7,10 +7,13 @@
 #include <xxhash.h>
 
 #include "client/lib/memory.h"
+#include "client/lib/siphon.h"
 #include "client/lib/watch_blame.h"
 #include "client/lib/watch_record.h"
 #include "client/lib/watch_state.h"
 #include "client/tensor/pass.h"
+
+#define NAME_BUCKETS 4096
 
 static bool overlap(const statd_tensor *a, const statd_tensor *b)
 {
@@ -27,16 +30,20 @@ bool moment_declares(const struct moment *moment, const statd_tensor *tensor)
 	return false;
 }
 
-static int watch_read(struct watch *watch, statd_tensor_summary *ret_summary)
+static int watch_pass(struct watch *watch, statd_tensor_summary *ret_summary)
 {
+	const statd_tensor *tensor = &watch->tensor;
+
 	/* Even memory that is said to stay mapped is copied at first, in case it never was mapped. */
-	bool direct = watch->stays_mapped && watch->was_read && !watch->tensor.read;
-	int r = tensor_pass(&watch->tensor, direct ? NULL : watching->piece, watch->new_hashes, ret_summary);
+	if (watch->stays_mapped && watch->was_read && !tensor->read)
+		return tensor_pass(tensor, NULL, watch->new_hashes, ret_summary);
+	if (siphon_pass(tensor, watching->piece, watch->new_hashes, ret_summary))
+		return 0;
+
+	int r = tensor_pass(tensor, watching->piece, watch->new_hashes, ret_summary);
 
 	if (watch->stays_mapped && (r == -EPERM || r == -ENOSYS))
-		r = tensor_pass(&watch->tensor, NULL, watch->new_hashes, ret_summary);
-	watch->was_read = r == 0;
-	watch_record_flag(watch, WATCH_UNREADABLE, r < 0);
+		r = tensor_pass(tensor, NULL, watch->new_hashes, ret_summary);
 	return r;
 }
 
@@ -82,7 +89,9 @@ static int watch_check(struct watch *watch, const struct moment *moment)
 	bool first = !watch->judge.started;
 
 	watch_record_follow(watch);
-	if (watch_read(watch, &summary) < 0) {
+	watch->was_read = watch_pass(watch, &summary) == 0;
+	watch_record_flag(watch, WATCH_UNREADABLE, !watch->was_read);
+	if (!watch->was_read) {
 		/* With an op's end missed, a later change could be anybody's, and declared. */
 		watch->judge.hashed &= moment->phase == PHASE_CHECK;
 		return 0;
@@ -107,9 +116,10 @@ static int watch_check(struct watch *watch, const struct moment *moment)
 
 int watches_check(const struct moment *moment)
 {
+	struct watch *watch;
 	int findings = 0;
 
-	for (struct watch *watch = watching->watches; watch; watch = watch->next)
+	TAILQ_FOREACH(watch, &watching->watches, in_order)
 		if (!watch->resting)
 			findings += watch_check(watch, moment);
 	return findings;
@@ -127,68 +137,84 @@ static int hashes_reserve(struct watch *watch, size_t tensor_size)
 {
 	size_t blocks = greatest(tensor_block_count(tensor_size), 1), size = 2 * blocks * sizeof(uint64_t);
 
-	if (size > watch->hash_pages_size) {
+	if (size > greatest(watch->hash_pages_size, sizeof(watch->few_hashes))) {
 		hashes_free(watch);
 		watch->hash_pages = pages_new(size, FORK_WIPES);
 		if (!watch->hash_pages)
 			return -ENOMEM;
 		watch->hash_pages_size = size;
 	}
-	watch->hashes = watch->hash_pages;
+	watch->hashes = watch->hash_pages ? watch->hash_pages : watch->few_hashes;
 	watch->new_hashes = watch->hashes + blocks;
 	return 0;
 }
 
-/* The link to the watch, or else the end of the list. */
-static struct watch **watch_find(const char *name, bool ordered)
+static struct watch_bucket *bucket_of(const char *name)
 {
-	struct watch **link = &watching->watches;
-
-	while (*link && (!!((*link)->flags & WATCH_ORDERED) != ordered || strcmp((*link)->name, name) != 0))
-		link = &(*link)->next;
-	return link;
+	return &watching->by_name[XXH3_64bits(name, strlen(name)) % NAME_BUCKETS];
 }
 
-static int watch_append(struct watch **end)
+static struct watch *watch_find(const char *name, bool ordered)
 {
-	struct watch *watch = watching->spare_watches;
+	struct watch *watch = watching->by_name ? LIST_FIRST(bucket_of(name)) : NULL;
 
+	while (watch && (!!(watch->flags & WATCH_ORDERED) != ordered || strcmp(watch->name, name) != 0))
+		watch = LIST_NEXT(watch, in_bucket);
+	return watch;
+}
+
+static struct watch *watch_new(void)
+{
+	struct watch *watch = LIST_FIRST(&watching->spare_watches);
+
+	if (watch) {
+		LIST_REMOVE(watch, in_bucket);
+		return watch;
+	}
+	watch = watching_allocate(sizeof(*watch));
+	if (watch)
+		TAILQ_INIT(&watch->suspicions);
+	return watch;
+}
+
+static int watch_add(const char *name, struct watch **ret_watch)
+{
 	if (watching->watch_count == WATCHES_MAX)
 		return -ENOSPC;
 	if (!watching->piece)
 		watching->piece = pages_new(STATD_READ_MAX, FORK_WIPES);
-	if (!watching->piece)
-		return -ENOMEM;
-	if (watch)
-		watching->spare_watches = watch->next;
-	else
-		watch = watching_allocate(sizeof(*watch));
+	if (!watching->by_name)
+		watching->by_name = pages_new(NAME_BUCKETS * sizeof(*watching->by_name), FORK_WIPES);
+
+	struct watch *watch = watching->piece && watching->by_name ? watch_new() : NULL;
+
 	if (!watch)
 		return -ENOMEM;
-	watch->next = NULL;
-	*end = watch;
+
+	struct watch_bucket *bucket = bucket_of(name);
+
+	memcpy(watch->name, name, strlen(name) + 1);
+	LIST_INSERT_HEAD(bucket, watch, in_bucket);
+	TAILQ_INSERT_TAIL(&watching->watches, watch, in_order);
 	watching->watch_count++;
+	*ret_watch = watch;
 	return 0;
 }
 
 /* It keeps its record, for the next watch. */
-static void watch_drop(struct watch **link)
+static void watch_drop(struct watch *watch)
 {
-	struct watch *watch = *link;
-
 	watch_record_flag(watch, WATCH_IN_USE, false);
 	hashes_free(watch);
 	watch->life++;
-	*link = watch->next;
-	watch->next = watching->spare_watches;
-	watching->spare_watches = watch;
+	TAILQ_REMOVE(&watching->watches, watch, in_order);
+	LIST_REMOVE(watch, in_bucket);
+	LIST_INSERT_HEAD(&watching->spare_watches, watch, in_bucket);
 	watching->watch_count--;
 }
 
-static void watch_describe(struct watch *watch, const char *name, const statd_tensor *tensor, unsigned flags,
-                           bool ordered)
+static void watch_describe(struct watch *watch, const statd_tensor *tensor, unsigned flags, bool ordered)
 {
-	memcpy(watch->name, name, strlen(name) + 1);
 	watch->tensor = *tensor;
 	watch->judge = (struct judge){ .frozen = flags & STATD_FROZEN, .allow_inf = flags & STATD_ALLOW_INF };
 	watch->flags = WATCH_IN_USE | (watch->judge.frozen ? WATCH_FROZEN : 0) |
@@ -201,30 +227,32 @@ static void watch_describe(struct watch *watch, const char *name, const statd_te
 int watch_start(const char *name, const statd_tensor *tensor, unsigned flags, const struct moment *moment)
 {
 	bool ordered = moment;
-	struct watch **link = watch_find(name, ordered);
-	bool rearmed = ordered && *link, reported = rearmed && (*link)->judge.nonfinite;
-	int r = *link ? 0 : watch_append(link);
+	struct watch *watch = watch_find(name, ordered);
+	bool rearmed = ordered && watch, reported = rearmed && watch->judge.nonfinite;
+	int r = watch ? 0 : watch_add(name, &watch);
 
 	if (r < 0)
 		return r;
-	watch_describe(*link, name, tensor, flags, ordered);
-	(*link)->judge.nonfinite = reported; /* an output that is NaN at every step is one event */
-	r = hashes_reserve(*link, tensor->size);
+	watch_describe(watch, tensor, flags, ordered);
+	watch->judge.nonfinite = reported; /* an output that is NaN at every step is one event */
+	r = hashes_reserve(watch, tensor->size);
 	if (r == 0)
-		r = watch_record_open(*link, rearmed);
+		r = watch_record_open(watch, rearmed);
 	if (r < 0) {
-		watch_drop(link);
+		watch_drop(watch);
 		return r;
 	}
 
 	/* From before the first byte is read, every op must say what it wrote. */
 	__atomic_store_n(&watching->quiet, false, __ATOMIC_SEQ_CST);
-	return watch_check(*link, ordered ? moment : &(struct moment){ .phase = PHASE_CHECK });
+	return watch_check(watch, ordered ? moment : &(struct moment){ .phase = PHASE_CHECK });
 }
 
 void watches_rest_ordered(void)
 {
-	for (struct watch *watch = watching->watches; watch; watch = watch->next) {
+	struct watch *watch;
+
+	TAILQ_FOREACH(watch, &watching->watches, in_order) {
 		if (watch->flags & WATCH_ORDERED) {
 			watch->resting = true;
 			watch_record_flag(watch, WATCH_FROZEN, false);
@@ -234,11 +262,11 @@ void watches_rest_ordered(void)
 
 void watches_drop_resting(void)
 {
-	for (struct watch **link = &watching->watches; *link;)
-		if ((*link)->resting)
-			watch_drop(link);
-		else
-			link = &(*link)->next;
+	for (struct watch *watch = TAILQ_FIRST(&watching->watches), *next; watch; watch = next) {
+		next = TAILQ_NEXT(watch, in_order);
+		if (watch->resting)
+			watch_drop(watch);
+	}
 }
 
 static int name_validate(const char *name)
@@ -270,10 +298,10 @@ int statd_unwatch(const char *name)
 	if (r < 0)
 		return r;
 
-	struct watch **link = watch_find(name, false);
+	struct watch *watch = watch_find(name, false);
 
-	if (*link)
-		watch_drop(link);
+	if (watch)
+		watch_drop(watch);
 	else
 		r = -ENOENT;
 	watching_unlock();
@@ -293,10 +321,10 @@ bool statd_watch_ordered(const void *data)
 	if (watching_is_quiet() || watching_lock() < 0)
 		return false;
 
-	const struct watch *watch = watching->watches;
+	const struct watch *watch = TAILQ_FIRST(&watching->watches);
 
 	while (watch && !((watch->flags & WATCH_ORDERED) && !watch->resting && watch->tensor.data == data))
-		watch = watch->next;
+		watch = TAILQ_NEXT(watch, in_order);
 	watching_unlock();
 	return watch;
 }
@@ -308,7 +336,7 @@ int statd_check(void)
 	if (r < 0)
 		return r;
 	r = watches_check(&(struct moment){ .phase = PHASE_CHECK });
-	r += blame_settle();
+	r += blame_settle(watching->ops_begun);
 	watching_unlock();
 	return r;
 }

@@ -1,11 +1,18 @@
 /* The watches of this process: the program's, and those of the op rule. All of it needs watching_lock(). */
 #pragma once
 
+#include <sys/queue.h>
+
 #include "client/lib/names.h"
 #include "client/lib/writer.h"
 
+TAILQ_HEAD(watches, watch);
+LIST_HEAD(watch_bucket, watch);
+TAILQ_HEAD(suspicions, suspicion);
+
 struct watch {
-	struct watch *next;
+	TAILQ_ENTRY(watch) in_order;
+	LIST_ENTRY(watch) in_bucket; /* of its name, or among the spares */
 	char name[NAME_BYTES_MAX + 1];
 	statd_tensor tensor;
 	uint32_t flags; /* enum watch_record_flag */
@@ -13,9 +20,10 @@ struct watch {
 	bool was_read; /* since it was started, or last failed to be */
 	bool resting;  /* an ordered one between two armings: it is not checked, but its history stays */
 	struct judge judge;
-	uint64_t life;               /* raised whenever it is started or dropped */
-	struct suspicion *suspicion; /* while they are being joined: the latest so far */
+	uint64_t life;                /* raised whenever it is started or dropped */
+	struct suspicions suspicions; /* of any of its lives, oldest first */
 
+	uint64_t few_hashes[32]; /* in place of pages, for a small tensor */
 	void *hash_pages;
 	size_t hash_pages_size;
 	uint64_t *hashes, *new_hashes; /* of each block */

@@ -15,7 +15,8 @@ struct suspects {
 
 /* It outlives its watch. */
 struct suspicion {
-	struct suspicion *next; /* a later one */
+	TAILQ_ENTRY(suspicion) in_order, in_watch;
+	struct finding_slot *held;
 	struct watch *watch;
 	uint64_t life; /* of the watch */
 	char name[NAME_BYTES_MAX + 1];
@@ -77,8 +78,9 @@ static size_t suspects_names(const struct suspects *suspects, const char *names[
 	return count;
 }
 
-static void raise_finding(enum verdict verdict, const char *name, const struct tensor_sample *sample,
-                          const struct suspects *suspects, struct byte_range range)
+/* The result lasts until the next call. */
+static struct report report_of(enum verdict verdict, const char *name, const struct tensor_sample *sample,
+                               const struct suspects *suspects, struct byte_range range)
 {
 	static struct verdict_words words; /* the lock guards it, and a thread's stack may be small */
 	const char *names[SUSPECTS_MAX];
@@ -86,8 +88,7 @@ static void raise_finding(enum verdict verdict, const char *name, const struct t
 		               range.end - range.start };
 
 	verdict_describe(verdict, name, sample, &blame, &words);
-	report_raise(&(struct report){
-		.kind = words.kind, .name = name, .op = words.op, .message = words.message, .details = words.details });
+	return (struct report){ words.kind, name, words.op, words.message, words.details };
 }
 
 void blame_nonfinite(const struct watch *watch, const struct tensor_sample *sample, const struct moment *moment)
@@ -96,39 +97,66 @@ void blame_nonfinite(const struct watch *watch, const struct tensor_sample *samp
 
 	if (moment)
 		suspects_gather(&suspects, moment);
-	raise_finding(VERDICT_NONFINITE, watch->name, sample, &suspects, (struct byte_range){ 0 });
+
+	struct report report = report_of(VERDICT_NONFINITE, watch->name, sample, &suspects, (struct byte_range){ 0 });
+
+	report_raise(&report);
 }
 
-static struct suspicion *suspicion_append(void)
+static struct suspicion *suspicion_new(void)
 {
-	struct suspicion *suspicion = watching->spare_suspicions, **end = &watching->suspicions;
+	struct suspicion *suspicion = TAILQ_FIRST(&watching->spare_suspicions);
 
-	if (suspicion)
-		watching->spare_suspicions = suspicion->next;
-	else if (watching->suspicion_count < SUSPICIONS_MAX)
-		suspicion = watching_allocate(sizeof(*suspicion));
 	if (!suspicion)
-		return NULL;
-	while (*end)
-		end = &(*end)->next;
-	watching->suspicion_count++;
-	return *end = suspicion;
+		return watching->suspicion_count < SUSPICIONS_MAX ? watching_allocate(sizeof(*suspicion)) : NULL;
+	TAILQ_REMOVE(&watching->spare_suspicions, suspicion, in_order);
+	return suspicion;
 }
 
-static void suspicion_drop(struct suspicion **link)
+/* Shows a verdict in the history, and whether any still waits. */
+static void suspicion_show(const struct suspicion *suspicion, enum verdict verdict)
 {
-	struct suspicion *suspicion = *link;
+	struct watch *watch = suspicion->watch;
+	const struct suspicion *latest = TAILQ_LAST(&watch->suspicions, suspicions);
 
-	*link = suspicion->next;
-	suspicion->next = watching->spare_suspicions;
-	watching->spare_suspicions = suspicion;
+	watch_record_stomp(watch, suspicion->sample.at, verdict);
+	watch_record_flag(watch, WATCH_SUSPECT, latest && latest->life == watch->life);
+}
+
+/* `verdict` is VERDICT_STOMP or 0. */
+static void suspicion_drop(struct suspicion *suspicion, enum verdict verdict)
+{
+	if (suspicion->held) {
+		report_withdraw(suspicion->held);
+		watching->held_count--;
+	}
+	TAILQ_REMOVE(&suspicion->watch->suspicions, suspicion, in_watch);
+	TAILQ_REMOVE(&watching->suspicions, suspicion, in_order);
+	TAILQ_INSERT_HEAD(&watching->spare_suspicions, suspicion, in_order);
 	watching->suspicion_count--;
+	suspicion_show(suspicion, verdict);
+}
+
+static struct report suspicion_report(const struct suspicion *suspicion, enum verdict verdict)
+{
+	return report_of(verdict, suspicion->name, &suspicion->sample, &suspicion->suspects, suspicion->range);
+}
+
+static void suspicion_hold(struct suspicion *suspicion)
+{
+	struct report report = suspicion_report(suspicion, VERDICT_SUSPECT);
+
+	if (suspicion->held)
+		report_withdraw(suspicion->held);
+	else
+		watching->held_count++;
+	suspicion->held = report_hold(watching->held, &report);
 }
 
 void blame_suspect(struct watch *watch, const struct tensor_sample *sample, struct byte_range range,
                    const struct moment *moment)
 {
-	struct suspicion *suspicion = suspicion_append();
+	struct suspicion *suspicion = suspicion_new();
 
 	if (!suspicion)
 		return;
@@ -142,15 +170,32 @@ void blame_suspect(struct watch *watch, const struct tensor_sample *sample, stru
 	};
 	memcpy(suspicion->name, watch->name, sizeof(watch->name));
 	suspects_gather(&suspicion->suspects, moment);
+	TAILQ_INSERT_TAIL(&watching->suspicions, suspicion, in_order);
+	TAILQ_INSERT_TAIL(&watch->suspicions, suspicion, in_watch);
+	watching->suspicion_count++;
+	suspicion_show(suspicion, VERDICT_SUSPECT);
+}
+
+/* The oldest that arose after this op began, or NULL. Those before it are none of the op's concern. */
+static struct suspicion *suspicions_since(uint64_t op_number)
+{
+	struct suspicion *suspicion, *oldest = NULL;
+
+	TAILQ_FOREACH_REVERSE(suspicion, &watching->suspicions, suspicions, in_order) {
+		if (suspicion->ops_begun < op_number)
+			break;
+		oldest = suspicion;
+	}
+	return oldest;
 }
 
 void blame_excuse(uint64_t op_number, const struct moment *moment)
 {
-	for (struct suspicion **link = &watching->suspicions; *link;)
-		if (op_number <= (*link)->ops_begun && moment_declares(moment, &(*link)->tensor))
-			suspicion_drop(link);
-		else
-			link = &(*link)->next;
+	for (struct suspicion *suspicion = suspicions_since(op_number), *next; suspicion; suspicion = next) {
+		next = TAILQ_NEXT(suspicion, in_order);
+		if (moment_declares(moment, &suspicion->tensor))
+			suspicion_drop(suspicion, 0);
+	}
 }
 
 /* A write that takes a while is seen in pieces, by the checks of other threads. The pieces are one event if they share
@@ -173,47 +218,49 @@ static bool suspicion_absorb(struct suspicion *earlier, struct suspicion *later)
 	return true;
 }
 
-static void suspicions_join(void)
+static void suspicions_join(uint64_t op_number)
 {
-	for (const struct suspicion *suspicion = watching->suspicions; suspicion; suspicion = suspicion->next)
-		suspicion->watch->suspicion = NULL;
-	for (struct suspicion **link = &watching->suspicions; *link;) {
-		struct watch *watch = (*link)->watch;
+	for (struct suspicion *later = suspicions_since(op_number), *next; later; later = next) {
+		struct suspicion *earlier = TAILQ_PREV(later, suspicions, in_watch);
 
-		if (watch->suspicion && suspicion_absorb(watch->suspicion, *link)) {
-			suspicion_drop(link);
-		} else {
-			watch->suspicion = *link;
-			link = &(*link)->next;
-		}
+		next = TAILQ_NEXT(later, in_order);
+		if (!earlier || !suspicion_absorb(earlier, later))
+			continue;
+		if (earlier->held)
+			suspicion_hold(earlier);
+		suspicion_drop(later, 0);
 	}
 }
 
-static void raise_oldest(void)
+/* The oldest get the slots. */
+static void suspicions_hold(void)
 {
-	const struct suspicion *suspicion = watching->suspicions;
-
-	watch_record_verdict(suspicion->watch, suspicion->sample.at, VERDICT_STOMP);
-	raise_finding(VERDICT_STOMP, suspicion->name, &suspicion->sample, &suspicion->suspects, suspicion->range);
-	suspicion_drop(&watching->suspicions);
+	if (!watching->held && watching->suspicion_count)
+		watching->held = report_held_new();
+	if (!watching->held)
+		return;
+	for (struct suspicion *suspicion = TAILQ_FIRST(&watching->suspicions);
+	     watching->held_count < least(watching->suspicion_count, HELD_SLOTS);
+	     suspicion = TAILQ_NEXT(suspicion, in_order))
+		if (!suspicion->held)
+			suspicion_hold(suspicion);
+	count_store(&watching->held->left_out, watching->suspicion_count - watching->held_count);
 }
 
-int blame_settle(void)
+int blame_settle(uint64_t op_number)
 {
+	struct suspicion *oldest;
 	int findings = 0;
 
-	suspicions_join();
-	for (; watching->suspicions && !op_stacks_hold(0, watching->suspicions->ops_begun); findings++)
-		raise_oldest();
-	return findings;
-}
+	suspicions_join(op_number);
+	for (; (oldest = TAILQ_FIRST(&watching->suspicions)) && !op_stacks_hold(0, oldest->ops_begun); findings++) {
+		struct report report = suspicion_report(oldest, VERDICT_STOMP);
 
-/* The ops that are open at exit will declare nothing. */
-__attribute__((destructor)) static void settle_at_exit(void)
-{
-	if (watching_is_quiet() || !watching_has_started() || watching_lock_soon() < 0)
-		return;
-	while (watching->suspicions)
-		raise_oldest();
-	watching_unlock();
+		/* The daemon may look as soon as it hears of the finding. */
+		suspicion_show(oldest, VERDICT_STOMP);
+		report_raise(&report);
+		suspicion_drop(oldest, VERDICT_STOMP);
+	}
+	suspicions_hold();
+	return findings;
 }

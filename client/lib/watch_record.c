@@ -82,7 +82,7 @@ void watch_record_sample(struct watch *watch, const struct tensor_sample *sample
 	ring_publish(&watch->record->ring);
 }
 
-void watch_record_verdict(struct watch *watch, uint64_t at, enum verdict verdict)
+void watch_record_stomp(struct watch *watch, uint64_t at, enum verdict verdict)
 {
 	struct ring *ring = &watch->record->ring;
 
@@ -90,7 +90,8 @@ void watch_record_verdict(struct watch *watch, uint64_t at, enum verdict verdict
 		struct sample_slot *slot = (void *)((char *)ring + ring_offset(number, ring->slots, ring->slot_size));
 
 		if (slot->sample.at == at) {
-			__atomic_fetch_or(&slot->sample.verdicts, verdict, __ATOMIC_RELEASE);
+			__atomic_store_n(&slot->sample.verdicts, (slot->sample.verdicts & VERDICT_NONFINITE) | verdict,
+			                 __ATOMIC_RELEASE);
 			return;
 		}
 	}

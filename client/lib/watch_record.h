@@ -12,5 +12,5 @@ void watch_record_follow(struct watch *watch);
 void watch_record_flag(struct watch *watch, enum watch_record_flag flag, bool set);
 
 void watch_record_sample(struct watch *watch, const struct tensor_sample *sample, const struct entry *op);
-/* Adds the verdict to the sample that was taken at this time, if the history still holds it. */
-void watch_record_verdict(struct watch *watch, uint64_t at, enum verdict verdict);
+/* Gives VERDICT_SUSPECT, VERDICT_STOMP or neither to the sample from this time, if the history still holds it. */
+void watch_record_stomp(struct watch *watch, uint64_t at, enum verdict verdict);

@@ -79,6 +79,9 @@ static int lock_until(const struct timespec *deadline)
 	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &caller.cancel_state);
 	if (!watching->generation) {
 		__atomic_store_n(&watching->generation, ++generations, __ATOMIC_RELAXED);
+		TAILQ_INIT(&watching->watches);
+		TAILQ_INIT(&watching->suspicions);
+		TAILQ_INIT(&watching->spare_suspicions);
 		rule_load_environment(&watching->rule.order);
 	}
 	return 0;
@@ -98,7 +101,7 @@ int watching_lock_soon(void)
 
 void watching_unlock(void)
 {
-	bool quiet = !watching->watches && !watching->suspicions && !watching->rule.order.to[0];
+	bool quiet = !watching->watch_count && !watching->suspicion_count && !watching->rule.order.to[0];
 
 	__atomic_store_n(&watching->quiet, quiet, __ATOMIC_RELAXED);
 	pthread_mutex_unlock(&watching->lock);

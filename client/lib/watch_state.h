@@ -13,12 +13,14 @@ struct watching {
 	pthread_mutex_t turnstile, lock;
 	unsigned generation; /* differs from every ancestor's; 0 until the lock is first taken */
 
-	struct watch *watches, *spare_watches;
+	struct watches watches;
+	struct watch_bucket *by_name, spare_watches;
 	size_t watch_count;
 	void *piece; /* tensors are copied through it */
 	struct op_stack *stacks, *spare_stacks;
-	struct suspicion *suspicions, *spare_suspicions;
-	size_t suspicion_count;
+	struct suspicions suspicions, spare_suspicions; /* oldest first */
+	size_t suspicion_count, held_count;
+	struct held_record *held;
 	uint64_t ops_begun;
 	const struct entry *last_op; /* to end */
 	struct rule rule;

@@ -245,6 +245,102 @@ START_TEST(exit_settles_what_waited_for_an_op)
 }
 END_TEST
 
+static void stomp_within_an_op_and_hang(void)
+{
+	statd_tensor excused = watched("excused", BLOCK, STATD_F32, STATD_FROZEN);
+	statd_tensor weights = watched("w", 4 * BLOCK, STATD_F32, STATD_FROZEN);
+
+	statd_op_begin("main");
+	statd_op_begin("update");
+	op_run("inner", BYTES_OF(excused), NULL);
+	op_run("guilty", &BYTES_OF(weights)[2 * BLOCK], NULL);
+	REQUIRE(statd_op_end(&excused, 1) == 0);
+	client_breakpoint();
+	execlp("sleep", "sleep", "100", NULL);
+}
+
+static void a_stomp_waits_for_a_hung_op(pid_t child)
+{
+	client_await_breakpoint();
+
+	json_t *watches = at(ask("dump", "{'pid':%d,'parts':['watches']}", child), "watches");
+	json_t *samples = at(ask("watch.history", "{'pid':%d,'name':'w'}", child), "samples");
+
+	ck_assert_str_eq(string_at(watches, "name=w/state"), "suspect");
+	ck_assert_str_eq(string_at(watches, "name=excused/state"), "ok");
+	ck_assert_str_eq(string_at(samples, "6/op"), "guilty");
+	ck_assert_str_eq(joined(at(samples, "6/verdicts")), "suspect");
+	ck_assert_uint_eq(finding_count("stomp"), 0);
+}
+
+static void assert_one_unsettled_stomp(void)
+{
+	json_t *finding = only_finding("stomp");
+
+	ck_assert_str_eq(string_at(finding, "name"), "w");
+	ck_assert_str_eq(string_at(finding, "op"), "guilty");
+	ck_assert_int_eq(integer_at(finding, "offset"), 2 * BLOCK);
+	ck_assert(json_is_true(at(finding, "unsettled")));
+}
+
+START_TEST(a_kill_raises_the_stomp_that_waited_for_an_op)
+{
+	pid_t daemon = daemon_start(""), child = client_start(stomp_within_an_op_and_hang);
+
+	a_stomp_waits_for_a_hung_op(child);
+	kill(child, SIGKILL);
+	child_wait(child);
+	process_ended(child);
+	daemon_stop(daemon, SIGKILL);
+	daemon_start("");
+	assert_one_unsettled_stomp();
+}
+END_TEST
+
+START_TEST(so_does_exec_and_only_once)
+{
+	daemon_start("");
+
+	pid_t child = client_start(stomp_within_an_op_and_hang);
+
+	a_stomp_waits_for_a_hung_op(child);
+	client_resume();
+	WAIT_UNTIL(ask("dump", "{}") && finding_count("stomp") > 0);
+	kill(child, SIGKILL);
+	child_wait(child);
+	process_ended(child);
+	assert_one_unsettled_stomp();
+}
+END_TEST
+
+/* The first 70 fill every slot and are then excused, so the later ones must move up. */
+static void stomp_often_within_an_op_and_die(void)
+{
+	statd_tensor excused = watched("excused", BLOCK, STATD_F32, STATD_FROZEN);
+	statd_tensor weights = watched("w", BLOCK, STATD_F32, STATD_FROZEN);
+
+	statd_op_begin("main");
+	statd_op_begin("update");
+	for (int i = 0; i < 170; i++)
+		op_run("guilty", i < 70 ? BYTES_OF(excused) : BYTES_OF(weights), NULL);
+	statd_op_end(&excused, 1);
+	raise(SIGKILL);
+}
+
+START_TEST(stomps_that_wait_are_kept_or_counted)
+{
+	daemon_start("");
+
+	pid_t child = client_start(stomp_often_within_an_op_and_die);
+
+	child_wait(child);
+	process_ended(child);
+	ck_assert_uint_eq(finding_count("stomp"), 64);
+	ck_assert_ptr_null(at(findings_of("stomp"), "name=excused"));
+	ck_assert_int_eq(integer_at(only_finding("dropped"), "count"), 100 - 64);
+}
+END_TEST
+
 static void close_everything_and_stomp(void)
 {
 	statd_tensor weights = watched("w", BLOCK, STATD_F32, STATD_FROZEN);
@@ -276,5 +372,6 @@ Suite *test_suite(void)
 		a_nan_at_registration_blames_no_op, history_holds_the_last_samples_with_their_verdicts,
 		watching_a_name_again_or_after_unwatch_starts_afresh, an_op_is_a_span_whatever_buffer_its_name_is_in,
 		findings_survive_a_kill_that_the_daemon_slept_through, exit_settles_what_waited_for_an_op,
-		watches_follow_the_process_into_a_new_segment);
+		a_kill_raises_the_stomp_that_waited_for_an_op, so_does_exec_and_only_once,
+		stomps_that_wait_are_kept_or_counted, watches_follow_the_process_into_a_new_segment);
 }

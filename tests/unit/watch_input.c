@@ -1,5 +1,6 @@
 /* Bad input, device memory, and memory that goes away. The program lives through all of it. */
 #include <sys/mman.h>
+#include <sys/resource.h>
 
 #include "proto/limits.h"
 #include "tests/watch/tensors.h"
@@ -207,11 +208,41 @@ START_TEST(the_daemon_refuses_what_it_does_not_know)
 }
 END_TEST
 
+/* A large tensor is copied through a pipe, if there is one to be had. */
+START_TEST(a_large_tensor_is_checked_alike_with_and_without_descriptors)
+{
+	statd_tensor pages = tensor_new(2 * MIB, STATD_F32), odd = pages;
+	struct rlimit limit;
+
+	daemon_start("");
+	odd.data = BYTES_OF(pages) + 12;
+	odd.size -= 40;
+	ck_assert_int_eq(statd_watch("w", &odd, STATD_FROZEN), 0);
+	ck_assert_int_eq(op_run("first", BYTES_OF(odd), NULL), 1);
+
+	size_t descriptors = descriptors_of(getpid());
+
+	ck_assert_int_eq(getrlimit(RLIMIT_NOFILE, &limit), 0);
+	setrlimit(RLIMIT_NOFILE, &(struct rlimit){ 1, limit.rlim_max });
+
+	int unchanged = statd_check(), changed = op_run("second", &BYTES_OF(odd)[odd.size - 4], NULL);
+
+	setrlimit(RLIMIT_NOFILE, &limit);
+	ck_assert(unchanged == 0 && changed == 1);
+	ck_assert_int_eq(statd_check(), 0);
+	ck_assert_int_eq(munmap(BYTES_OF(pages) + MIB + BLOCK, BLOCK), 0);
+	ck_assert_int_eq(statd_check(), 0);
+	ck_assert_uint_eq(descriptors_of(getpid()), descriptors);
+	ck_assert_str_eq(string_at(watch_of("w"), "state"), "unreadable");
+}
+END_TEST
+
 Suite *test_suite(void)
 {
 	return SUITE_OF("watch_input", bad_arguments_are_refused, bad_ops_are_refused_alike_with_and_without_a_watch,
 	                unmapped_memory_is_unreadable_until_it_is_back,
 	                a_device_address_without_read_is_unreadable_whatever_the_flags,
 	                device_memory_is_read_in_pieces_and_may_fail, read_may_itself_use_the_library,
-	                watches_stop_at_their_limit, names_stay_text, the_daemon_refuses_what_it_does_not_know);
+	                watches_stop_at_their_limit, a_large_tensor_is_checked_alike_with_and_without_descriptors,
+	                names_stay_text, the_daemon_refuses_what_it_does_not_know);
 }

@@ -2,6 +2,8 @@
 #include <sched.h>
 #include <statd.h>
 
+#include "proto/cycles.h"
+#include "proto/segment.h"
 #include "tests/bench/bench.h"
 
 #define SPANS 2000000
@@ -53,6 +55,20 @@ static double span_recorded(void)
 	return cost;
 }
 
+/* The least that a timed span can cost: two reads of the counter, and a slot that stays in the cache. */
+static double span_bare(void)
+{
+	static volatile struct span_slot slots[256];
+	double began = now();
+
+	for (uint64_t i = 0; i < SPANS; i++) {
+		uint64_t first = cycles_now();
+
+		slots[i % LENGTH(slots)] = (struct span_slot){ .began = first, .ended = cycles_now(), .item = i };
+	}
+	return (now() - began) / SPANS;
+}
+
 static double span_peer(void)
 {
 	return number_from("lttng_session lttng_span");
@@ -60,3 +76,5 @@ static double span_peer(void)
 
 ROW(55, span_recording, "Begin and end a span, recording", .ours = span_recorded, .peer_name = "LTTng-UST",
     .peer = span_peer, .times = 7)
+ROW(56, span_floor, "The same span", .ours = span_recorded, .peer_name = "two counter reads and a store",
+    .peer = span_bare, .times = 0.8)
