@@ -10,6 +10,10 @@ $(BUILD)/tests/lib_fork: $(BUILD)/programs/lifetime
 $(BUILD)/tests/lib_guest: $(addprefix $(BUILD)/programs/,lifetime main_exits plugin_host)
 $(BUILD)/tests/lib_ascend: $(BUILD)/programs/runtime $(BUILD)/examples/worker
 
+# The headers must suit a strict host.
+$(call objects,tests/programs/runtime.cpp): STATD_CXXFLAGS += -Wpedantic -Wconversion -Wold-style-cast -Wcast-qual \
+	-Warray-bounds=2 -Wno-unknown-warning-option
+
 $(BUILD)/programs/lifetime: $(call objects,tests/programs/lifetime.cpp) $(BUILD)/lib/libstatd.a
 $(BUILD)/programs/runtime: $(call objects,tests/programs/runtime.cpp) $(BUILD)/lib/libstatd.a
 $(BUILD)/programs/main_exits: $(call objects,tests/programs/main_exits.c) $(BUILD)/lib/libstatd.a

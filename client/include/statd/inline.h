@@ -15,13 +15,19 @@ struct statd_stack {
 	uint32_t open[STATD_STACK_DEPTH];
 };
 
+/* C++ has flexible arrays only as an extension. */
+#pragma GCC diagnostic push
+#pragma GCC diagnostic ignored "-Wpedantic"
+
 /* Where one thread's updates go. The kernel zeroes it in the child of any kind of fork. */
 struct statd_slots {
 	uint32_t count; /* of `slots` */
 	uint32_t spans; /* spans from 1 to this may go on `stack` */
 	struct statd_stack *stack;
-	__extension__ void *slots[0]; /* by handle; NULL until this thread's first update */
+	void *slots[]; /* by handle; NULL until this thread's first update */
 };
+
+#pragma GCC diagnostic pop
 
 extern __thread struct statd_slots *statd_thread_slots __attribute__((tls_model("initial-exec")));
 
@@ -45,7 +51,7 @@ STATD_INLINE void statd_counter_add(statd_counter counter, uint64_t amount)
 #ifdef __cplusplus
 		uint64_t *total = static_cast<uint64_t *>(mine->slots[counter.id]);
 #else
-		uint64_t *total = mine->slots[counter.id];
+		uint64_t *total = (uint64_t *)mine->slots[counter.id];
 #endif
 		if (STATD_LIKELY(!!total)) {
 			uint64_t sum = STATD_LOAD(*total) + amount;
