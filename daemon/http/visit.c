@@ -37,12 +37,30 @@ static void visit_end_scrape(struct visit *visit)
 	visit->scrape = NULL;
 }
 
+/* An HTTP/1.0 reply ends with its connection, so only a reset tells a client or a proxy that it was cut off. */
+static void visit_reset_on_close(const struct visit *visit, bool reset)
+{
+	setsockopt(bufferevent_getfd(visit->stream), SOL_SOCKET, SO_LINGER, &(struct linger){ .l_onoff = reset },
+	           sizeof(struct linger));
+}
+
+/* Unread input, such as a second request, would cause a reset too, and the end of the reply would be lost. */
+static void visit_close_in_order(const struct visit *visit)
+{
+	char unread[HTTP_HEADERS_MAX];
+
+	visit_reset_on_close(visit, false);
+	recv(bufferevent_getfd(visit->stream), unread, sizeof(unread), MSG_DONTWAIT);
+}
+
 /* evhttp may call this in the middle of a reply, so the visit's own task frees it. */
 static void on_closed(struct evhttp_connection *connection, void *context)
 {
 	struct visit *visit = context;
 
 	(void)connection;
+	if (visit->replying && !visit->request && !evbuffer_get_length(bufferevent_get_output(visit->stream)))
+		visit_close_in_order(visit);
 	/* An unanswered request is ours to free if evhttp has let go of it. */
 	if (visit->request && !evhttp_request_get_connection(visit->request))
 		evhttp_request_free(visit->request);
@@ -121,8 +139,10 @@ static bool visit_send(struct visit *visit, bool last)
 	struct buffer *text = &visit->scrape->page.text;
 
 	manager_commit(visit->server->manager);
-	if (!visit->replying)
+	if (!visit->replying) {
+		visit_reset_on_close(visit, true);
 		evhttp_send_reply_start(request, HTTP_OK, "OK");
+	}
 	visit->replying = true;
 	if (evbuffer_add(piece, text->bytes, text->size) < 0)
 		return false;

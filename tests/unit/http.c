@@ -1,4 +1,6 @@
 /* The server behind /metrics, with clients that are careless, slow or too many. */
+#include <errno.h>
+#include <netinet/in.h>
 #include <poll.h>
 #include <signal.h>
 #include <string.h>
@@ -97,6 +99,29 @@ START_TEST(addresses_are_taken_as_people_write_them)
 }
 END_TEST
 
+START_TEST(ipv6_is_served_where_the_host_has_it)
+{
+	struct sockaddr_in6 address = { .sin6_family = AF_INET6, .sin6_addr = IN6ADDR_LOOPBACK_INIT };
+	const char *url = "http://[::1]:";
+	int probe = socket(AF_INET6, SOCK_STREAM, 0), fd = socket(AF_INET6, SOCK_STREAM, 0);
+
+	if (bind(probe, (struct sockaddr *)&address, sizeof(address)) < 0) {
+		struct outcome outcome = shell("statd --no-store --metrics '[::1]:0'");
+
+		ck_assert_int_eq(outcome.status, 1);
+		ASSERT_CONTAINS(outcome.err, "cannot listen on port 0 of ::1");
+		return;
+	}
+	daemon_start("--metrics '[::1]:0'");
+	ask("push", "{'counters':{'jobs':3}}");
+	ASSERT_CONTAINS(file_read("statd.log"), url);
+	address.sin6_port = htons((uint16_t)strtoul(strstr(file_read("statd.log"), url) + strlen(url), NULL, 10));
+	ck_assert_int_eq(connect(fd, (struct sockaddr *)&address, sizeof(address)), 0);
+	ck_assert_int_gt(write(fd, GET_METRICS, strlen(GET_METRICS)), 0);
+	ck_assert(sum_samples(http_body(http_rest(fd)), "jobs_total{") == 3);
+}
+END_TEST
+
 START_TEST(a_bad_or_busy_address_is_refused_by_name)
 {
 	static const char *const forms[] = {
@@ -191,6 +216,45 @@ START_TEST(slow_clients_are_cut_off_and_hold_up_no_one)
 }
 END_TEST
 
+/* Reads to the end, and gives the errno of that: 0 if the connection was closed in order. */
+static int ending_of(int fd)
+{
+	char bytes[64 * KIB];
+	ssize_t got;
+
+	while ((got = read(fd, bytes, sizeof(bytes))) > 0)
+		continue;
+	return got < 0 ? errno : 0;
+}
+
+START_TEST(a_cut_reply_without_chunks_does_not_look_whole)
+{
+	const char *request = "GET /metrics HTTP/1.0\r\n\r\n";
+
+	start_large();
+	ck_assert_int_eq(ending_of(http_open(port, request)), 0);
+
+	int fd = http_open(port, request);
+
+	ck_assert(readable(fd, -1));
+	daemon_stop(daemon_pid, SIGKILL);
+	ck_assert_int_eq(ending_of(fd), ECONNRESET);
+}
+END_TEST
+
+START_TEST(a_second_request_does_not_cut_the_first_reply)
+{
+	start_large();
+
+	int fd = http_open(port, GET_METRICS);
+
+	ck_assert(readable(fd, -1));
+	ck_assert_int_gt(write(fd, GET_METRICS, strlen(GET_METRICS)), 0);
+	ck_assert_uint_eq(count_samples(http_body(http_rest(fd)), "cost_seconds_count"), TIMERS);
+	stop();
+}
+END_TEST
+
 START_TEST(a_crowd_of_idle_connections_makes_way)
 {
 	start();
@@ -251,6 +315,8 @@ Suite *test_suite(void)
 	return SUITE_OF("http", nothing_listens_unless_asked, addresses_are_taken_as_people_write_them,
 	                a_bad_or_busy_address_is_refused_by_name, clients_of_every_age_get_their_answer,
 	                bad_and_oversized_requests_are_refused, slow_clients_are_cut_off_and_hold_up_no_one,
-	                a_crowd_of_idle_connections_makes_way, a_crowd_that_does_not_read_makes_way,
-	                clients_may_leave_at_any_point, without_descriptors_it_pauses_and_goes_on);
+	                ipv6_is_served_where_the_host_has_it, a_cut_reply_without_chunks_does_not_look_whole,
+	                a_second_request_does_not_cut_the_first_reply, a_crowd_of_idle_connections_makes_way,
+	                a_crowd_that_does_not_read_makes_way, clients_may_leave_at_any_point,
+	                without_descriptors_it_pauses_and_goes_on);
 }
