@@ -44,12 +44,17 @@ static bool selects(const struct selection *selection, pid_t pid, const struct a
 	return filter_app(&selection->filter, app->user, app->name) && (!selection->pid || selection->pid == pid);
 }
 
+bool recording_selected(const struct call *call, const struct recording *recording)
+{
+	return selects(call->job, recording->pid, recording->app);
+}
+
 struct recording *selected_after(const struct call *call, uint64_t id)
 {
 	const struct roster *recordings = &call->manager->model.recordings;
 	struct recording *recording = roster_after(recordings, id);
 
-	while (recording && !selects(call->job, recording->pid, recording->app))
+	while (recording && !recording_selected(call, recording))
 		recording = roster_after(recordings, recording->entry.id);
 	return recording;
 }

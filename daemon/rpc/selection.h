@@ -15,6 +15,7 @@ struct selection {
 /* Starts a job of `size` the first time, and catches up. Returns PROGRESS_DONE when the method can go on. */
 int selection_prepare(struct call *call, size_t size, bool takes_flight);
 
+bool recording_selected(const struct call *call, const struct recording *recording);
 /* The selected recording with the next higher id, or NULL. */
 struct recording *selected_after(const struct call *call, uint64_t id);
 

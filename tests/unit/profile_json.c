@@ -175,6 +175,57 @@ START_TEST(a_refusal_names_its_cause_and_keeps_the_recording)
 }
 END_TEST
 
+START_TEST(one_users_limit_does_not_keep_root_from_recording_the_others)
+{
+	daemon_start("--limit recordings=64K");
+
+	/* Only root can be somebody else. */
+	if (seteuid(60001) < 0)
+		return;
+
+	struct worker full = worker_start("full");
+
+	worker_start("refused");
+	ask("profile.start", "{'pid':%d}", full.pid);
+	for (int i = 0; i < 1000; i++)
+		make_span(full, format("%d", i));
+	ck_assert_int_eq(seteuid(0), 0);
+
+	struct worker later = worker_start("later");
+
+	ck_assert_int_eq(integer_at(ask("profile.start", "{}"), "processes"), 2);
+	make_span(later, "work");
+	ck_assert_int_eq(event_named(trace_save("{'app':'later'}"), 'X', "work")->pid, later.pid);
+	ck_assert_ptr_nonnull(at(findings_of("dropped"), "app=refused"));
+}
+END_TEST
+
+START_TEST(a_summary_takes_many_processes_with_the_same_names)
+{
+	enum {
+		WORKERS = 26,
+		NAMES = 4000
+	};
+
+	daemon_start("");
+	ask("profile.start", "{}");
+	for (int i = 1; i <= WORKERS; i++) {
+		struct worker worker = worker_start("script");
+		uint64_t now = clock_ns(CLOCK_MONOTONIC);
+
+		for (int name = 0; name < NAMES; name++)
+			notify(worker.connection, "span.record",
+			       "{'name':'%d','began':%" PRIu64 ",'ended':%" PRIu64 "}", name, now, now + (uint64_t)i);
+	}
+
+	json_t *summary = ask("profile.summary", "{}"), *span = at(summary, "spans/name=77");
+
+	ck_assert(length_at(summary, "recordings") == WORKERS && length_at(summary, "spans") == NAMES);
+	ck_assert(integer_at(span, "count") == WORKERS && integer_at(span, "total_ns") == WORKERS * (WORKERS + 1) / 2);
+	ck_assert(integer_at(span, "min_ns") == 1 && integer_at(span, "max_ns") == WORKERS);
+}
+END_TEST
+
 static const char *const awkward[] = {
 	"\"},{\"ph\":\"X",          "back\\slash", "two\nlines", "\x1b[31mred", "</script>", "=SUM(A1)", "\xe2\x80\xa8",
 	"\xe5\x89\x8d\xe5\x90\x91", "%s%n"
@@ -228,5 +279,6 @@ Suite *test_suite(void)
 	                a_pid_or_an_app_selects_and_an_app_takes_in_later_processes,
 	                a_recording_follows_its_process_to_another_app,
 	                a_refusal_names_its_cause_and_keeps_the_recording, any_name_stays_text,
-	                device_memory_is_a_counter_track);
+	                one_users_limit_does_not_keep_root_from_recording_the_others,
+	                a_summary_takes_many_processes_with_the_same_names, device_memory_is_a_counter_track);
 }
