@@ -23,6 +23,29 @@ static void write_counter(struct writer *writer, const struct row *row, uint64_t
 	} while (rest);
 }
 
+/* Most gauges have one part, and the digits of a double are slow to find. */
+static void write_gauge(struct writer *writer, const struct row *row)
+{
+	struct buffer *out = writer->out;
+	char text[REAL_TEXT_SIZE];
+	size_t start;
+
+	write_key(writer, "value");
+	start = out->size;
+	write_real(&(struct writer){ .out = out }, NULL, row->shown.gauge);
+	if (row->parts > 1 || out->failed) {
+		write_real(writer, "min", row->min);
+		write_real(writer, "max", row->max);
+		return;
+	}
+
+	size_t size = out->size - start;
+
+	memcpy(text, out->bytes + start, size);
+	write_raw(writer, "min", text, size);
+	write_raw(writer, "max", text, size);
+}
+
 static void write_timer(struct writer *writer, const struct timer_cell *timer)
 {
 	struct timer_summary summary = timer_summarize(timer);
@@ -68,9 +91,7 @@ void write_row(struct writer *writer, const struct row *row, enum grouping by, u
 	if (row->kind == KIND_COUNTER) {
 		write_counter(writer, row, period);
 	} else if (row->kind == KIND_GAUGE) {
-		write_real(writer, "value", row->shown.gauge);
-		write_real(writer, "min", row->min);
-		write_real(writer, "max", row->max);
+		write_gauge(writer, row);
 	} else if (row->kind == KIND_TIMER) {
 		write_timer(writer, row->shown.timer);
 		write_open(writer, "period", '{');

@@ -29,7 +29,7 @@ static int scrape_step(struct scrape *scrape)
 
 	int r = stages[scrape->stage](scrape);
 
-	if (scrape->failed || scrape->page.text.failed || scrape->page.labels.failed)
+	if (scrape->failed || scrape->resources.failed || scrape->page.text.failed || scrape->page.labels.failed)
 		return -ENOMEM;
 	if (r != 0)
 		return r;
@@ -51,11 +51,13 @@ int scrape_advance(struct scrape *scrape, uint64_t deadline)
 
 size_t scrape_weight(const struct scrape *scrape)
 {
-	return scrape->plan.slot_count * sizeof(struct plan_slot) + scrape->page.text.capacity;
+	return scrape->plan.slot_count * sizeof(struct plan_slot) + scrape->resources.capacity +
+	       scrape->page.text.capacity;
 }
 
 void scrape_free(struct scrape *scrape)
 {
 	plan_free(&scrape->plan);
+	buffer_free(&scrape->resources);
 	page_free(&scrape->page);
 }

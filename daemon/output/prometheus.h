@@ -15,13 +15,13 @@ struct scrape {
 	unsigned stage, table_row; /* which stage, and which of its fixed families */
 	bool begun;                /* that family */
 	struct cursor cursor;
-	struct filter narrowed;
 	uint64_t process;        /* the id that the family has come to, */
 	const struct user *user; /* or the user that it takes next */
 
 	struct plan plan;
-	bool has_resources;
-	bool failed; /* for lack of memory, where that cannot be returned */
+	struct buffer resources; /* their names, */
+	size_t resource;         /* and where the one in hand starts */
+	bool failed;             /* for lack of memory, where that cannot be returned */
 
 	/* The name in hand. */
 	char name[NAME_BYTES_MAX + 1];

@@ -4,21 +4,22 @@
 #define LABEL_PREFIX "label_"
 #define EMPTY_LABEL_END "_empty=\"true\","
 
-/* What `promtool check metrics` objects to. */
-static const char *const short_units[] = { "s",  "ms", "us", "ns", "sec", "b", "kb", "mb",
-	                                   "gb", "tb", "pb", "m",  "h",   "d", NULL };
-static const char *const type_words[] = { "counter", "gauge", "histogram", "summary", NULL };
-static const char *const other_units[] = { "minutes",    "hours",    "days",   "weeks",  "kelvins",
-	                                   "fahrenheit", "rankine",  "inches", "yards",  "miles",
-	                                   "bits",       "calories", "pounds", "ounces", NULL };
-static const char *const unit_prefixes[] = { "pico",  "nano", "micro", "milli", "centi", "deci", "deca",
-	                                     "hecto", "kilo", "kibi",  "mega",  "mibi",  "giga", "gibi",
-	                                     "tera",  "tebi", "peta",  "pebi",  NULL };
-static const char *const base_units[] = { "amperes", "bytes",  "celsius", "grams", "joules", "kelvin",
-	                                  "meters",  "metres", "seconds", "volts", NULL };
+typedef char word_text[12];
 
-static const char *const reserved_first_words[] = { "statd", "scrape", NULL };
-static const char *const reserved_last_words[] = { "total", "seconds", "bucket", "count", "sum", NULL };
+/* What `promtool check metrics` objects to. */
+static const word_text short_units[] = {
+	"s", "ms", "us", "ns", "sec", "b", "kb", "mb", "gb", "tb", "pb", "m", "h", "d"
+};
+static const word_text type_words[] = { "counter", "gauge", "histogram", "summary" };
+static const word_text other_units[] = { "minutes", "hours", "days",  "weeks", "kelvins",  "fahrenheit", "rankine",
+	                                 "inches",  "yards", "miles", "bits",  "calories", "pounds",     "ounces" };
+static const word_text unit_prefixes[] = { "pico", "nano", "micro", "milli", "centi", "deci", "deca", "hecto", "kilo",
+	                                   "kibi", "mega", "mibi",  "giga",  "gibi",  "tera", "tebi", "peta",  "pebi" };
+static const word_text base_units[] = { "amperes", "bytes",  "celsius", "grams",   "joules",
+	                                "kelvin",  "meters", "metres",  "seconds", "volts" };
+
+static const word_text reserved_first_words[] = { "statd", "scrape" };
+static const word_text reserved_last_words[] = { "total", "seconds", "bucket", "count", "sum" };
 
 static bool is_lower(char letter)
 {
@@ -35,24 +36,28 @@ static bool is_digit(char letter)
 	return letter >= '0' && letter <= '9';
 }
 
-static bool is_listed(const char *const *list, struct key word)
+/* A scrape asks this of every word of every name. Unrolled, it compares the size and a letter with constants. */
+static inline __attribute__((always_inline)) bool is_listed(const word_text *list, size_t count, struct key word)
 {
-	for (; *list; list++)
-		if (**list == *word.bytes && strlen(*list) == word.size && memcmp(*list, word.bytes, word.size) == 0)
+#pragma GCC unroll 32
+	for (size_t i = 0; i < count; i++)
+		if (strlen(list[i]) == word.size && list[i][0] == word.bytes[0] &&
+		    memcmp(list[i], word.bytes, word.size) == 0)
 			return true;
 	return false;
 }
 
+#define IS_LISTED(list, word) is_listed(list, LENGTH(list), word)
+
 static bool is_unusual_unit(struct key word)
 {
 	for (size_t size = strlen("kilo"); size <= strlen("milli") && size < word.size; size++) {
-		struct key unit = { word.bytes + size, word.size - size };
+		struct key prefix = { word.bytes, size }, unit = { word.bytes + size, word.size - size };
 
-		if (is_listed(unit_prefixes, (struct key){ word.bytes, size }) &&
-		    (is_listed(base_units, unit) || is_listed(other_units, unit)))
+		if (IS_LISTED(unit_prefixes, prefix) && (IS_LISTED(base_units, unit) || IS_LISTED(other_units, unit)))
 			return true;
 	}
-	return is_listed(other_units, word);
+	return IS_LISTED(other_units, word);
 }
 
 static struct key last_word(const struct family *family)
@@ -85,10 +90,10 @@ static void family_end_word(struct family *family)
 		size_t start = (size_t)(word.bytes - family->text);
 
 		if (!start &&
-		    (is_digit(word.bytes[0]) || is_listed(reserved_first_words, word) || is_unusual_unit(word))) {
+		    (is_digit(word.bytes[0]) || IS_LISTED(reserved_first_words, word) || is_unusual_unit(word))) {
 			family_prefix(family);
 		} else if (start &&
-		           (is_listed(short_units, word) || is_listed(type_words, word) || is_unusual_unit(word))) {
+		           (IS_LISTED(short_units, word) || IS_LISTED(type_words, word) || is_unusual_unit(word))) {
 			memmove(family->text + start - 1, word.bytes, word.size);
 			family->size--;
 		} else {
@@ -127,7 +132,7 @@ static void family_end(struct family *family, enum kind kind, const char *suffix
 	if (kind != KIND_GAUGE && !(suffixed && strcmp(word.bytes - 1, suffix) == 0))
 		family_append(family, suffix);
 	else if (kind == KIND_GAUGE &&
-	         (suffixed ? is_listed(reserved_last_words, word) : strcmp(word.bytes, "up") == 0))
+	         (suffixed ? IS_LISTED(reserved_last_words, word) : strcmp(word.bytes, "up") == 0))
 		family_append(family, "_value");
 }
 

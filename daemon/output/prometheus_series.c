@@ -5,6 +5,7 @@
 
 #define SLICE 512
 #define REPEATS_WORTH_A_SEEK 16
+#define RESOURCE_NAMES_SIZE (64 * KIB)
 
 /* Bounds are one nanosecond below each power of two from 1 us to 275 s. A timer's own buckets end just there, so the
  * counts are exact. */
@@ -53,7 +54,8 @@ static int note_series(void *context, struct series *series)
 
 	int r = kind == KIND_RESOURCE ? 0 : plan_note(&scrape->plan, series->key, kind, series_app(series)->user);
 
-	scrape->has_resources |= kind == KIND_RESOURCE;
+	if (kind == KIND_RESOURCE && scrape->resources.size < RESOURCE_NAMES_SIZE)
+		buffer_put(&scrape->resources, series->key, strlen(series->key) + 1);
 	if (r == 0)
 		take_in_hand(scrape, series->key, kind);
 	/* The next user who has this name may be able to pay for it. */
@@ -74,14 +76,17 @@ int scrape_plan(struct scrape *scrape)
 	struct model *model = &scrape->manager->model;
 	int r = scrape->plan.slots ? 0 : plan_init(&scrape->plan, model->seed, series_in_reach(scrape));
 
+	scrape->filter.shallow = true;
 	if (r == 0)
 		r = cursor_series(&scrape->cursor, model, &scrape->filter, SLICE, note_series, scrape);
+	scrape->filter.shallow = false;
 	if (scrape->cursor.enough)
 		cursor_pass_name(&scrape->cursor, scrape->name, scrape->kind);
 	if (r != -ENOBUFS)
 		return r < 0 ? r : !scrape->cursor.done;
 	/* The model has outgrown the plan meanwhile. */
 	plan_free(&scrape->plan);
+	scrape->resources.size = 0;
 	scrape_next_row(scrape);
 	return 1;
 }
@@ -176,6 +181,18 @@ int scrape_series(struct scrape *scrape)
 	return put_rows(scrape, &scrape->filter, put_row_if_admitted);
 }
 
+/* `name` is NULL for all that the filter selects. */
+static int put_rows_of(struct scrape *scrape, const char *name, enum kind kind, row_visitor *visit)
+{
+	struct filter narrowed = scrape->filter;
+
+	narrowed.kind = kind;
+	narrowed.literal = name;
+	if (name)
+		memcpy(narrowed.match, name, strlen(name) + 1);
+	return put_rows(scrape, &narrowed, visit);
+}
+
 int scrape_shared(struct scrape *scrape)
 {
 	if (!scrape->plan.shared)
@@ -183,16 +200,12 @@ int scrape_shared(struct scrape *scrape)
 
 	const struct alias *alias = scrape->plan.shared->aliases;
 
-	scrape->narrowed = scrape->filter;
-	scrape->narrowed.literal = true;
-	scrape->narrowed.kind = alias->kind;
-	memcpy(scrape->narrowed.match, alias->name, strlen(alias->name) + 1);
 	family_of(&scrape->family, alias->name, alias->kind);
 	if (!scrape->begun)
 		begin_family(scrape, alias->kind);
 	scrape->begun = true;
 
-	int r = put_rows(scrape, &scrape->narrowed, put_row);
+	int r = put_rows_of(scrape, alias->name, alias->kind, put_row);
 
 	if (r != 0)
 		return r;
@@ -223,20 +236,27 @@ static void put_resource(void *context, const struct row *row)
 	sample_integer(&scrape->page, figures[scrape->table_row]);
 }
 
+/* Each family takes a pass. It goes straight to the names that the plan met, unless those were too many to keep. */
 int scrape_resources(struct scrape *scrape)
 {
-	if (!scrape->has_resources || scrape->table_row == LENGTH(resource_metrics))
+	const struct buffer *names = &scrape->resources;
+
+	if (!names->size || scrape->table_row == LENGTH(resource_metrics))
 		return 0;
 	if (!scrape->begun) {
-		scrape->narrowed = scrape->filter;
-		scrape->narrowed.kind = KIND_RESOURCE;
 		page_begin(&scrape->page, resource_metrics[scrape->table_row]);
+		scrape->resource = 0;
 	}
 	scrape->begun = true;
 
-	int r = put_rows(scrape, &scrape->narrowed, put_resource);
+	const char *name = names->size < RESOURCE_NAMES_SIZE ? names->bytes + scrape->resource : NULL;
+	int r = put_rows_of(scrape, name, KIND_RESOURCE, put_resource);
 
-	if (r == 0)
+	if (r != 0)
+		return r;
+	if (name && (scrape->resource += strlen(name) + 1) < names->size)
+		scrape->cursor.started = scrape->cursor.done = false;
+	else
 		scrape_next_row(scrape);
-	return r < 0 ? r : 1;
+	return 1;
 }

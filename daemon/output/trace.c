@@ -1,7 +1,5 @@
 #include "daemon/output/trace.h"
 
-#include <stdio.h>
-
 #include "daemon/model/memory.h"
 
 #define LAST_SPANS_MAX 1024 /* of a whole process */
@@ -41,12 +39,11 @@ static void write_microseconds(struct writer *writer, const char *key, uint64_t 
 static void write_duration(struct writer *writer, uint64_t began, uint64_t ended)
 {
 	double from = (double)began / 1000, to = (double)ended / 1000;
-	char text[32];
 
 	if (from + (double)(ended - began) / 1000 == to)
 		write_microseconds(writer, "dur", ended - began);
 	else
-		write_raw(writer, "dur", text, (size_t)snprintf(text, sizeof(text), "%.17g", to - from));
+		write_real(writer, "dur", to - from);
 }
 
 static void event_open(const struct trace *trace, const char *name, const char *phase, pid_t pid, pid_t tid,

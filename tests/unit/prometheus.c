@@ -1,5 +1,6 @@
 /* What a scrape says. tests/system/prometheus.c shows the same to promtool and to Prometheus. */
 #include <inttypes.h>
+#include <math.h>
 #include <pwd.h>
 #include <signal.h>
 #include <string.h>
@@ -192,6 +193,59 @@ START_TEST(numbers_are_exact)
 }
 END_TEST
 
+START_TEST(a_gauge_has_the_shortest_digits_that_read_back)
+{
+	static double values[5000];
+
+	start("");
+
+	struct connection connection = connection_open();
+
+	for (size_t i = 0; i < LENGTH(values); i++) {
+		double significands[] = { (double)(int64_t)random_next(), 0x1p63, nextafter(0x1p63, 0) };
+
+		values[i] = i % 4 == 3 ? (double)random_below(100000) / 1000
+		                       : ldexp(significands[i % 4], (int)random_below(70) - 80);
+		notify(connection, "push", "{'gauges':{'g%04zu':%.17e}}", i, values[i]);
+	}
+
+	const char *text = metrics("{'match':'g*'}");
+
+	for (size_t i = 0; i < LENGTH(values); i++) {
+		int digits = 15;
+
+		while (strtod(format("%.*g", digits, values[i]), NULL) != values[i])
+			digits++;
+		text = strstr(text, "} ") + 2;
+
+		const char *shown = format("%.*s", (int)strcspn(text, "\n"), text);
+
+		ck_assert_str_eq(shown, format("%.*g", digits, values[i]));
+	}
+}
+END_TEST
+
+START_TEST(resources_are_whole_with_few_names_and_with_many)
+{
+	start("");
+	push_counters("job.", 1000, "");
+
+	struct connection connection = connection_open();
+
+	for (size_t count = 0, goal = 5; goal <= 500; goal *= 10) {
+		for (; count < goal; count++)
+			for (int label = 0; label < 3; label++)
+				notify(connection, "push",
+				       "{'resources':{'job.%0190zu':{'acquired':2}},'labels':{'l':%d}}", count, label);
+
+		const char *text = metrics("{}");
+
+		ck_assert_uint_eq(count_samples(text, "statd_resource_"), 3 * count * 8);
+		ck_assert(sum_samples(text, "statd_resource_live{") == (double)(3 * count * 2));
+	}
+}
+END_TEST
+
 START_TEST(buckets_count_exactly_what_is_within_their_bounds)
 {
 	uint64_t durations[400];
@@ -342,6 +396,7 @@ Suite *test_suite(void)
 		no_name_or_label_merges_or_breaks_anything, random_names_neither_merge_nor_split,
 		a_series_keeps_its_identity_when_another_collides, names_that_come_during_a_scrape_split_no_family,
 		shared_families_are_bounded_by_their_users_buffers, numbers_are_exact,
+		a_gauge_has_the_shortest_digits_that_read_back, resources_are_whole_with_few_names_and_with_many,
 		buckets_count_exactly_what_is_within_their_bounds, counters_outlast_resets_exits_and_a_killed_daemon,
 		memory_stalls_and_findings_are_there, the_method_selects_as_a_dump_does,
 		the_method_shows_a_user_only_their_own, a_client_that_leaves_in_the_middle_leaves_nothing_held);
