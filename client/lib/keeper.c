@@ -69,11 +69,17 @@ static void *keeper_run(void *unused)
 		reconnect = !connected;
 		if (!orders_obey()) {
 			poll(NULL, 0, BACKOFF_MIN_MS);
-		} else if (!connected) {
+			continue;
+		}
+
+		/* poll() refuses even our one descriptor in a sandbox that has lowered RLIMIT_NOFILE to 0. */
+		int ready = connected ? poll(&socket, 1, BACKOFF_MAX_MS) : -1;
+
+		if (ready == 0)
+			backoff = BACKOFF_MIN_MS;
+		if (ready < 0) {
 			poll(NULL, 0, backoff);
 			backoff = (int)least(2 * (uint64_t)backoff, BACKOFF_MAX_MS);
-		} else if (poll(&socket, 1, BACKOFF_MAX_MS) == 0) {
-			backoff = BACKOFF_MIN_MS;
 		}
 	}
 	return unused;

@@ -35,6 +35,20 @@ static void address_anchor(struct sockaddr_un *address)
 	address_from_path(path, address);
 }
 
+/* A child that has the same relative path as its parent means the same socket, wherever it has moved since. */
+static void load_addresses(struct settings *settings)
+{
+	const char *socket = variable("STATD_SOCKET");
+
+	if (settings->addresses.count && (!socket || strcmp(socket, settings->socket) == 0))
+		return;
+	snprintf(settings->socket, sizeof(settings->socket), "%s", socket ? socket : "");
+	if (addresses_find(NULL, &settings->addresses) == 0)
+		address_anchor(&settings->addresses.list[0]);
+	else
+		settings->addresses.count = 0;
+}
+
 void settings_load(struct settings *settings)
 {
 	const char *app = settings->app_given ? NULL : variable("STATD_APP"), *thread = variable("STATD_THREAD");
@@ -48,10 +62,5 @@ void settings_load(struct settings *settings)
 		settings->no_thread = means_no(thread);
 	if (profile)
 		settings->profile = !means_no(profile);
-	if (settings->addresses.count && !variable("STATD_SOCKET"))
-		return;
-	if (addresses_find(NULL, &settings->addresses) == 0)
-		address_anchor(&settings->addresses.list[0]);
-	else
-		settings->addresses.count = 0;
+	load_addresses(settings);
 }

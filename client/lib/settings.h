@@ -9,6 +9,7 @@ struct settings {
 	bool app_given; /* by statd_init() */
 	bool no_thread;
 	bool profile;
+	char socket[sizeof(struct sockaddr_un)]; /* as $STATD_SOCKET gave it */
 	struct addresses addresses;
 };
 

@@ -343,13 +343,30 @@ START_TEST(a_child_keeps_the_app_and_the_socket_unless_it_chooses)
 }
 END_TEST
 
+static void count_from_the_root(void)
+{
+	REQUIRE(chdir("/") == 0);
+	count("adds", 1);
+}
+
+START_TEST(a_child_finds_a_relative_socket_from_another_folder)
+{
+	daemon_start("");
+	setenv("STATD_SOCKET", format("%s", strrchr(getenv("STATD_SOCKET"), '/') + 1), 1);
+	count("adds", 1);
+	ck_assert_int_eq(total_of("adds"), 1);
+	client_run(count_from_the_root);
+	ck_assert_int_eq(total_of("adds"), 2);
+}
+END_TEST
+
 Suite *test_suite(void)
 {
-	return SUITE_OF("lib_fork", eight_processes_of_four_threads_add_up,
-	                a_child_starts_from_zero_with_the_old_handles, fork_while_other_threads_get_and_update,
-	                a_raw_clone_while_other_threads_get_and_update, a_raw_clone_does_not_share_its_parents_slot,
-	                fork_then_exec_attaches_nothing, exec_is_one_process_with_both_segments,
-	                what_a_child_inherits_is_neither_leak_nor_over_release,
-	                a_parent_that_exits_to_daemonize_has_not_leaked, a_child_that_has_ended_excuses_no_leak,
-	                a_child_keeps_the_app_and_the_socket_unless_it_chooses);
+	return SUITE_OF(
+		"lib_fork", eight_processes_of_four_threads_add_up, a_child_starts_from_zero_with_the_old_handles,
+		a_child_finds_a_relative_socket_from_another_folder, fork_while_other_threads_get_and_update,
+		a_raw_clone_while_other_threads_get_and_update, a_raw_clone_does_not_share_its_parents_slot,
+		fork_then_exec_attaches_nothing, exec_is_one_process_with_both_segments,
+		what_a_child_inherits_is_neither_leak_nor_over_release, a_parent_that_exits_to_daemonize_has_not_leaked,
+		a_child_that_has_ended_excuses_no_leak, a_child_keeps_the_app_and_the_socket_unless_it_chooses);
 }

@@ -221,6 +221,27 @@ START_TEST(counts_arrive_once_there_are_descriptors_again)
 }
 END_TEST
 
+/* As a sandbox does. poll() then refuses even a descriptor that is open. */
+static void forbid_descriptors(void)
+{
+	count("adds", 1);
+	REQUIRE(setrlimit(RLIMIT_NOFILE, &(struct rlimit){ 0, 0 }) == 0);
+	client_breakpoint();
+}
+
+START_TEST(with_no_descriptors_allowed_the_background_thread_still_obeys_and_sleeps)
+{
+	daemon_start("");
+
+	pid_t child = client_start(forbid_descriptors);
+
+	client_await_breakpoint();
+	ask("watch.check", "{'pid':%d}", child);
+	WAIT_UNTIL(shell("grep -q '(statd) S' /proc/%d/task/*/stat", child).status == 0);
+	ask("watch.check", "{'pid':%d}", child);
+}
+END_TEST
+
 START_TEST(constructors_destructors_and_exit_handlers_are_counted)
 {
 	daemon_start("");
@@ -363,6 +384,7 @@ Suite *test_suite(void)
 		descriptors_are_lost_and_the_daemon_restarts,
 		the_standard_descriptors_are_never_taken,
 		counts_arrive_once_there_are_descriptors_again,
+		with_no_descriptors_allowed_the_background_thread_still_obeys_and_sleeps,
 		constructors_destructors_and_exit_handlers_are_counted,
 		a_thread_ends_after_dlclose,
 		a_file_size_limit_sends_no_signal,
