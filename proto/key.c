@@ -96,16 +96,13 @@ bool key_valid(struct key key)
 
 char *key_describe(char *to, size_t capacity, struct key key)
 {
-	size_t used = text_copy(to, capacity, key.bytes, SIZE_MAX);
+	struct text text = { to, 0, capacity };
 	struct label label = { 0 };
 
-	for (const char *separator = "{"; key_next_label(key, &label); separator = ",") {
-		const char *parts[] = { separator, label.name, "=", label.value };
-
-		for (size_t i = 0; i < LENGTH(parts); i++)
-			used += text_copy(to + used, capacity - used, parts[i], SIZE_MAX);
-	}
+	text_add(&text, "%s", key.bytes);
+	for (const char *separator = "{"; key_next_label(key, &label); separator = ",")
+		text_add(&text, "%s%s=%s", separator, label.name, label.value);
 	if (label.name)
-		text_copy(to + used, capacity - used, "}", 1);
+		text_add(&text, "}");
 	return to;
 }

@@ -1,7 +1,10 @@
 #include "proto/text.h"
 
+#include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
+
+#include "proto/limits.h"
 
 size_t text_character(const char *text, size_t size)
 {
@@ -55,6 +58,18 @@ size_t text_copy(char *to, size_t capacity, const char *text, size_t size)
 	}
 	to[at] = '\0';
 	return at;
+}
+
+void text_add(struct text *text, const char *format, ...)
+{
+	char piece[MESSAGE_BYTES_MAX + 4]; /* so that a character at the limit is still whole */
+	va_list arguments;
+
+	va_start(arguments, format);
+	vsnprintf(piece, sizeof(piece), format, arguments);
+	va_end(arguments);
+	text->size += text_copy(text->bytes + text->size, least(text->capacity - text->size, MESSAGE_BYTES_MAX + 1),
+	                        piece, SIZE_MAX);
 }
 
 /* C0, DEL, C1, and the line separators and direction overrides that rearrange a line. */

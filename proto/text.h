@@ -13,6 +13,18 @@ bool text_valid(const char *text, size_t size);
  * The copy always ends in a NUL. Returns its length. */
 size_t text_copy(char *to, size_t capacity, const char *text, size_t size);
 
+/* A string that is built piece by piece, and cut at a whole character when it is full. */
+struct text {
+	char *bytes;
+	size_t size, capacity;
+};
+
+/* An empty one, which lasts until the end of the block. */
+#define TEXT_WITH_ROOM(capacity) ((struct text){ (char[capacity]){ "" }, 0, capacity })
+
+/* A piece is at most MESSAGE_BYTES_MAX long. */
+PRINTF(2) void text_add(struct text *text, const char *format, ...);
+
 /* Copies a string for a terminal or a log: control characters and malformed bytes become \n, \x1b and the like.
  * TEXT_ESCAPED_SIZE is always room enough; with less, the copy is cut. Returns `to`. */
 char *text_escape(char *to, size_t capacity, const char *text);

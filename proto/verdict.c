@@ -1,8 +1,6 @@
 #include "proto/verdict.h"
 
 #include <inttypes.h>
-#include <stdarg.h>
-#include <stdio.h>
 #include <string.h>
 
 #include "proto/text.h"
@@ -41,33 +39,17 @@ unsigned verdict_judge(struct judge *judge, struct tensor_sample *sample)
 	return sample->verdicts;
 }
 
-struct text {
-	char *bytes;
-	size_t size, capacity;
-};
-
-PRINTF(2) static void add(struct text *text, const char *format, ...)
-{
-	char more[3 * NAME_BYTES_MAX];
-	va_list arguments;
-
-	va_start(arguments, format);
-	vsnprintf(more, sizeof(more), format, arguments);
-	va_end(arguments);
-	text->size += text_copy(text->bytes + text->size, text->capacity - text->size, more, SIZE_MAX);
-}
-
 static void add_blame(struct text *text, const struct blame *blame)
 {
 	const char *before = blame->count > 0 ? blame->ops[0] : NULL, *after = blame->count > 1 ? blame->ops[1] : NULL;
 
 	if (!blame->between) {
 		for (size_t i = 0; i < blame->count; i++)
-			add(text, "%s%s", i ? " or " : " in op ", blame->ops[i]);
+			text_add(text, "%s%s", i ? " or " : " in op ", blame->ops[i]);
 	} else if (before && after) {
-		add(text, " between op %s and op %s", before, after);
+		text_add(text, " between op %s and op %s", before, after);
 	} else if (before || after) {
-		add(text, " %s op %s", before ? "after" : "before", before ? before : after);
+		text_add(text, " %s op %s", before ? "after" : "before", before ? before : after);
 	}
 }
 
@@ -76,46 +58,46 @@ static void add_ops(struct text *text, const struct blame *blame)
 {
 	const char *separator = "";
 
-	add(text, "\"between\":%s,\"ops\":[", blame->between ? "true" : "false");
+	text_add(text, "\"between\":%s,\"ops\":[", blame->between ? "true" : "false");
 	for (size_t i = 0; i < blame->count; i++) {
 		if (!blame->ops[i] || text->size + 6 * strlen(blame->ops[i]) + 8 > text->capacity)
 			continue;
-		add(text, "%s\"", separator);
+		text_add(text, "%s\"", separator);
 		for (const unsigned char *at = (const unsigned char *)blame->ops[i]; *at; at++)
 			if (*at < ' ' || *at == '"' || *at == '\\')
-				add(text, "\\u%04x", *at);
+				text_add(text, "\\u%04x", *at);
 			else
 				text->bytes[text->size++] = (char)*at;
-		add(text, "\"");
+		text_add(text, "\"");
 		separator = ",";
 	}
-	add(text, "]}");
+	text_add(text, "]}");
 }
 
 static void describe_stomp(struct text *message, struct text *details, const char *name, const struct blame *blame)
 {
-	add(message, "Frozen tensor %s changed", name);
+	text_add(message, "Frozen tensor %s changed", name);
 	add_blame(message, blame);
 	if (!blame->length)
 		return;
-	add(message, ", within bytes %" PRIu64 " to %" PRIu64, blame->offset, blame->offset + blame->length - 1);
-	add(details, "\"offset\":%" PRIu64 ",\"length\":%" PRIu64 ",", blame->offset, blame->length);
+	text_add(message, ", within bytes %" PRIu64 " to %" PRIu64, blame->offset, blame->offset + blame->length - 1);
+	text_add(details, "\"offset\":%" PRIu64 ",\"length\":%" PRIu64 ",", blame->offset, blame->length);
 }
 
 static void describe_nonfinite(struct text *message, struct text *details, const char *name,
                                const struct tensor_sample *sample, const struct blame *blame)
 {
-	add(message, "Tensor %s came to hold %" PRIu64 " NaN and %" PRIu64 " Inf", name, sample->nan,
-	    count_add(sample->pos_inf, sample->neg_inf));
+	text_add(message, "Tensor %s came to hold %" PRIu64 " NaN and %" PRIu64 " Inf", name, sample->nan,
+	         count_add(sample->pos_inf, sample->neg_inf));
 	add_blame(message, blame);
-	add(details, "\"nan\":%" PRIu64 ",\"pos_inf\":%" PRIu64 ",\"neg_inf\":%" PRIu64 ",", sample->nan,
-	    sample->pos_inf, sample->neg_inf);
+	text_add(details, "\"nan\":%" PRIu64 ",\"pos_inf\":%" PRIu64 ",\"neg_inf\":%" PRIu64 ",", sample->nan,
+	         sample->pos_inf, sample->neg_inf);
 	if (sample->first_bad < 0) {
-		add(details, "\"index\":null,");
+		text_add(details, "\"index\":null,");
 		return;
 	}
-	add(message, ", first at index %" PRId64, sample->first_bad);
-	add(details, "\"index\":%" PRId64 ",", sample->first_bad);
+	text_add(message, ", first at index %" PRId64, sample->first_bad);
+	text_add(details, "\"index\":%" PRId64 ",", sample->first_bad);
 }
 
 void verdict_describe(enum verdict verdict, const char *name, const struct tensor_sample *sample,
@@ -126,21 +108,21 @@ void verdict_describe(enum verdict verdict, const char *name, const struct tenso
 
 	ret_words->kind = verdict == VERDICT_NONFINITE ? "nonfinite" : "stomp";
 	ret_words->op = blame->count && !blame->between ? blame->ops[0] : NULL;
-	add(&details, "{");
+	text_add(&details, "{");
 	if (verdict == VERDICT_NONFINITE)
 		describe_nonfinite(&message, &details, name, sample, blame);
 	else
 		describe_stomp(&message, &details, name, blame);
 	if (sample->flags & SAMPLE_STEPPED) {
-		add(&message, ", at step %" PRIu64, sample->step);
-		add(&details, "\"step\":%" PRIu64 ",", least(sample->step, COUNT_MAX));
+		text_add(&message, ", at step %" PRIu64, sample->step);
+		text_add(&details, "\"step\":%" PRIu64 ",", least(sample->step, COUNT_MAX));
 	} else {
-		add(&details, "\"step\":null,");
+		text_add(&details, "\"step\":null,");
 	}
 	if (verdict == VERDICT_SUSPECT) {
-		add(&message, "; the program ended within an op that might have declared it");
-		add(&details, "\"unsettled\":true,");
+		text_add(&message, "; the program ended within an op that might have declared it");
+		text_add(&details, "\"unsettled\":true,");
 	}
-	add(&message, ".");
+	text_add(&message, ".");
 	add_ops(&details, blame);
 }

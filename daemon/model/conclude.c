@@ -1,7 +1,6 @@
 #include "daemon/model/conclude.h"
 
 #include <inttypes.h>
-#include <stdarg.h>
 #include <stdio.h>
 
 #include "daemon/model/finding.h"
@@ -13,37 +12,20 @@
 #define DROPPED_GATHERED (10 * 60 * SECOND) /* how long one finding takes further losses */
 #define SERIES_TEXT_SIZE 400
 
-struct sentence {
-	size_t size;
-	char text[MESSAGE_BYTES_MAX + 1];
-};
-
-PRINTF(2) static void say(struct sentence *sentence, const char *format, ...)
+static void say_who(struct text *sentence, const struct app *app, const struct process *process)
 {
-	char more[2 * MESSAGE_BYTES_MAX];
-	va_list arguments;
-
-	va_start(arguments, format);
-	vsnprintf(more, sizeof(more), format, arguments);
-	va_end(arguments);
-	sentence->size +=
-		text_copy(sentence->text + sentence->size, sizeof(sentence->text) - sentence->size, more, SIZE_MAX);
-}
-
-static void say_who(struct sentence *sentence, const struct app *app, const struct process *process)
-{
-	say(sentence, "%s", app->name);
+	text_add(sentence, "%s", app->name);
 	if (process)
-		say(sentence, " (pid %d)", process->pid);
+		text_add(sentence, " (pid %d)", process->pid);
 }
 
 /* Returns the names as a JSON array. */
-static json_t *say_spans(struct sentence *sentence, const struct thread *thread)
+static json_t *say_spans(struct text *sentence, const struct thread *thread)
 {
 	json_t *names = json_array();
 
 	for (size_t i = 0; thread && i < thread_named(thread); i++) {
-		say(sentence, "%s%s", i ? " > " : " inside ", thread->open[i]);
+		text_add(sentence, "%s%s", i ? " > " : " inside ", thread->open[i]);
 		json_array_append_new(names, json_string(thread->open[i]));
 	}
 	return names;
@@ -58,7 +40,7 @@ static json_t *labels_object(struct key key)
 	return labels;
 }
 
-static void raise_about(struct part part, const char *kind, const struct sentence *sentence, json_t *details)
+static void raise_about(struct part part, const char *kind, const struct text *sentence, json_t *details)
 {
 	json_object_set_new(details, "labels", labels_object(series_key(part.series)));
 	finding_raise((struct claim){
@@ -67,7 +49,7 @@ static void raise_about(struct part part, const char *kind, const struct sentenc
 		.kind = kind,
 		.app = series_app(part.series)->name,
 		.name = part.series->key,
-		.message = sentence->text,
+		.message = sentence->bytes,
 		.details = details,
 	});
 }
@@ -81,7 +63,7 @@ void conclude_over_release(struct part part)
 {
 	struct tally *tally = part_tally(part);
 	struct balance balance = part_balance(part);
-	struct sentence sentence = { 0 };
+	struct text sentence = TEXT_WITH_ROOM(MESSAGE_BYTES_MAX + 1);
 	char series[SERIES_TEXT_SIZE];
 
 	if (balance.count >= 0 || (tally->flags & (TALLY_UNPAIRED | TALLY_OVER_RELEASED)) ||
@@ -90,8 +72,8 @@ void conclude_over_release(struct part part)
 	tally->flags |= TALLY_OVER_RELEASED;
 	part_touch(part);
 	say_who(&sentence, series_app(part.series), part.share ? part.share->source->process : NULL);
-	say(&sentence, " released %" PRId64 " more of %s than it acquired. Look for a double release.", -balance.count,
-	    key_describe(series, sizeof(series), series_key(part.series)));
+	text_add(&sentence, " released %" PRId64 " more of %s than it acquired. Look for a double release.",
+	         -balance.count, key_describe(series, sizeof(series), series_key(part.series)));
 	raise_about(part, "over_release", &sentence, balance_details(balance));
 }
 
@@ -108,17 +90,17 @@ void conclude_rss_growth(struct process *process, uint64_t interval)
 	if (!growth_add(&process->growth, process->memory.levels[LEVEL_RSS].figures.now, GROWTH_OF_RSS, &verdict))
 		return;
 
-	struct sentence sentence = { 0 };
+	struct text sentence = TEXT_WITH_ROOM(MESSAGE_BYTES_MAX + 1);
 	char from[UNITS_TEXT_SIZE], to[UNITS_TEXT_SIZE], over[UNITS_TEXT_SIZE];
 
 	say_who(&sentence, process->app, process);
-	say(&sentence, " keeps growing: the floor of its RSS rose from %s to %s in %s.",
-	    bytes_format(from, verdict.from), bytes_format(to, verdict.to),
-	    duration_format(over, verdict.samples * interval));
+	text_add(&sentence, " keeps growing: the floor of its RSS rose from %s to %s in %s.",
+	         bytes_format(from, verdict.from), bytes_format(to, verdict.to),
+	         duration_format(over, verdict.samples * interval));
 	finding_raise((struct claim){ .process = process,
 	                              .kind = "growth",
 	                              .name = "rss",
-	                              .message = sentence.text,
+	                              .message = sentence.bytes,
 	                              .details = growth_details(verdict, interval) });
 }
 
@@ -132,13 +114,13 @@ void conclude_resource_growth(struct share *share, uint64_t interval)
 	    !growth_add(&share->holding->growth, live > 0 ? (uint64_t)live : 0, GROWTH_OF_RESOURCE, &verdict))
 		return;
 
-	struct sentence sentence = { 0 };
+	struct text sentence = TEXT_WITH_ROOM(MESSAGE_BYTES_MAX + 1);
 	char series[SERIES_TEXT_SIZE], over[UNITS_TEXT_SIZE];
 
 	say_who(&sentence, share->source->app, share->source->process);
-	say(&sentence, " holds more and more of %s: the floor rose from %" PRIu64 " to %" PRIu64 " live in %s.",
-	    key_describe(series, sizeof(series), series_key(share->series)), verdict.from, verdict.to,
-	    duration_format(over, verdict.samples * interval));
+	text_add(&sentence, " holds more and more of %s: the floor rose from %" PRIu64 " to %" PRIu64 " live in %s.",
+	         key_describe(series, sizeof(series), series_key(share->series)), verdict.from, verdict.to,
+	         duration_format(over, verdict.samples * interval));
 	raise_about(part, "growth", &sentence, growth_details(verdict, interval));
 }
 
@@ -146,24 +128,24 @@ void conclude_stall(struct heartbeat *heartbeat, struct thread *threads)
 {
 	struct process *process = heartbeat->process;
 	const struct thread *thread = thread_find(threads, heartbeat->tid);
-	struct sentence sentence = { 0 };
+	struct text sentence = TEXT_WITH_ROOM(MESSAGE_BYTES_MAX + 1);
 	char timeout[UNITS_TEXT_SIZE];
 
 	say_who(&sentence, process->app, process);
-	say(&sentence, " has stalled: heartbeat %s missed its timeout of %s", heartbeat->name,
-	    duration_format(timeout, heartbeat->timeout));
+	text_add(&sentence, " has stalled: heartbeat %s missed its timeout of %s", heartbeat->name,
+	         duration_format(timeout, heartbeat->timeout));
 	if (heartbeat->tid)
-		say(&sentence, " in thread %d", heartbeat->tid);
+		text_add(&sentence, " in thread %d", heartbeat->tid);
 
 	json_t *spans = say_spans(&sentence, thread);
 
-	say(&sentence, "%s.", thread && thread->state == 'T' ? "; it is stopped by a signal" : "");
+	text_add(&sentence, "%s.", thread && thread->state == 'T' ? "; it is stopped by a signal" : "");
 
 	const struct finding *finding = finding_raise((struct claim){
 		.process = process,
 		.kind = "stall",
 		.name = heartbeat->name,
-		.message = sentence.text,
+		.message = sentence.bytes,
 		.details = json_pack("{so?sIso}", "tid", heartbeat->tid ? json_integer(heartbeat->tid) : NULL,
 	                             "timeout_ns", (json_int_t)heartbeat->timeout, "open_spans", spans),
 	});
@@ -184,15 +166,15 @@ void conclude_leaks(struct source *source)
 		    (share->tally.flags & TALLY_UNPAIRED))
 			continue;
 
-		struct sentence sentence = { 0 };
+		struct text sentence = TEXT_WITH_ROOM(MESSAGE_BYTES_MAX + 1);
 		char series[SERIES_TEXT_SIZE], bytes[UNITS_TEXT_SIZE];
 
 		say_who(&sentence, source->app, source->process);
-		say(&sentence, " exited without releasing %" PRId64 " of %s", balance.count,
-		    key_describe(series, sizeof(series), series_key(share->series)));
+		text_add(&sentence, " exited without releasing %" PRId64 " of %s", balance.count,
+		         key_describe(series, sizeof(series), series_key(share->series)));
 		if (balance.bytes > 0)
-			say(&sentence, " (%s)", bytes_format(bytes, (uint64_t)balance.bytes));
-		say(&sentence, ".");
+			text_add(&sentence, " (%s)", bytes_format(bytes, (uint64_t)balance.bytes));
+		text_add(&sentence, ".");
 		raise_about(part, "leak", &sentence, balance_details(balance));
 		raised++;
 	}
@@ -226,25 +208,25 @@ static const struct thread *deepest_thread(const struct thread *threads, size_t 
 void conclude_signaled(struct process *process, struct thread *threads)
 {
 	const struct figures *rss = &process->memory.levels[LEVEL_RSS].figures;
-	struct sentence sentence = { 0 };
+	struct text sentence = TEXT_WITH_ROOM(MESSAGE_BYTES_MAX + 1);
 	char name[16], bytes[UNITS_TEXT_SIZE];
 	size_t busy;
 
 	say_who(&sentence, process->app, process);
-	say(&sentence, " was killed by %s%s", signal_name(name, process->status),
-	    process->oom > 0 ? " from the OOM killer" : "");
+	text_add(&sentence, " was killed by %s%s", signal_name(name, process->status),
+	         process->oom > 0 ? " from the OOM killer" : "");
 
 	json_t *spans = say_spans(&sentence, deepest_thread(threads, &busy));
 
-	say(&sentence, ".");
+	text_add(&sentence, ".");
 	if (busy > 1)
-		say(&sentence, " %zu threads had spans open.", busy);
+		text_add(&sentence, " %zu threads had spans open.", busy);
 	if (rss->samples)
-		say(&sentence, " Its last RSS was %s.", bytes_format(bytes, rss->now));
+		text_add(&sentence, " Its last RSS was %s.", bytes_format(bytes, rss->now));
 	finding_raise((struct claim){
 		.process = process,
 		.kind = "signaled",
-		.message = sentence.text,
+		.message = sentence.bytes,
 		.details = json_pack("{sissso?so?so}", "signal", process->status, "signal_name", name, "oom",
 	                             process->oom < 0 ? NULL : json_boolean(process->oom), "rss",
 	                             rss->samples ? json_integer((json_int_t)rss->now) : NULL, "open_spans", spans),
@@ -255,28 +237,28 @@ void conclude_dropped(struct user *user, struct process *process, unsigned loss,
 {
 	uint64_t *latest = process ? &process->dropped[loss] : &user->dropped[loss];
 	struct finding *finding = roster_find(&user->model->findings, *latest);
-	struct sentence sentence = { 0 };
+	struct text sentence = TEXT_WITH_ROOM(MESSAGE_BYTES_MAX + 1);
 
 	if (finding && clock_ns(CLOCK_REALTIME) - finding->at > DROPPED_GATHERED)
 		finding = NULL;
 	count = count_add(count, finding ? finding->count : 0);
-	say(&sentence, "Dropped %" PRIu64 " from ", count);
+	text_add(&sentence, "Dropped %" PRIu64 " from ", count);
 	if (process)
 		say_who(&sentence, process->app, process);
 	else
-		say(&sentence, "user %s", user->name);
-	say(&sentence, "%s: %s.", count > 1 ? "; the latest" : "", cause);
+		text_add(&sentence, "user %s", user->name);
+	text_add(&sentence, "%s: %s.", count > 1 ? "; the latest" : "", cause);
 
 	json_t *details = json_pack("{sI}", "count", (json_int_t)count);
 
 	if (finding)
-		finding_revise(finding, sentence.text, details);
+		finding_revise(finding, sentence.bytes, details);
 	else
 		finding = finding_raise((struct claim){ .user = user,
 		                                        .process = process,
 		                                        .kind = "dropped",
 		                                        .name = limit_name(loss),
-		                                        .message = sentence.text,
+		                                        .message = sentence.bytes,
 		                                        .details = details });
 	if (finding) {
 		finding->count = count;

@@ -7,6 +7,8 @@
 #include <stdio.h>
 #include <strings.h>
 
+#include "proto/text.h"
+
 static int fail_field(struct call *call, enum rpc_code code, const char *within, const char *name, const char *problem)
 {
 	return call_fail(call, code, "%.230s%s%.230s %s", within ? within : "", within && *name ? "." : "", name,
@@ -138,12 +140,12 @@ static int read_param(struct call *call, json_t *value, const char *within, cons
 static int fail_unknown(struct call *call, const char *within, const char *name, const struct param *params,
                         size_t count)
 {
-	char problem[256];
-	int used = snprintf(problem, sizeof(problem), "is unknown; %s", count ? "known are" : "none is needed");
+	struct text problem = TEXT_WITH_ROOM(256);
 
-	for (size_t i = 0; i < count && (size_t)used < sizeof(problem); i++)
-		used += snprintf(problem + used, sizeof(problem) - (size_t)used, "%s %s", i ? "," : "", params[i].name);
-	return fail_field(call, RPC_INVALID_PARAMS, within, name, problem);
+	text_add(&problem, "is unknown; %s", count ? "known are" : "none is needed");
+	for (size_t i = 0; i < count; i++)
+		text_add(&problem, "%s %s", i ? "," : "", params[i].name);
+	return fail_field(call, RPC_INVALID_PARAMS, within, name, problem.bytes);
 }
 
 int params_read(struct call *call, json_t *object, const char *within, const struct param *params, size_t count)
@@ -211,32 +213,51 @@ int param_labels(struct call *call, json_t *object, struct labels *ret_labels)
 
 int param_choice(struct call *call, const char *name, const char *text, const char *const *choices, size_t count)
 {
-	char list[256] = "";
-
-	for (size_t i = 0, used = 0; i < count; i++) {
-		if (text && strcasecmp(text, choices[i]) == 0)
+	for (size_t i = 0; text && i < count; i++)
+		if (strcasecmp(text, choices[i]) == 0)
 			return (int)i;
-		if (used < sizeof(list))
-			used += (size_t)snprintf(list + used, sizeof(list) - used, "%s%s", i ? ", " : "", choices[i]);
-	}
-	return call_fail(call, RPC_INVALID_PARAMS, "%s must be one of %s%s%.60s", name, list, text ? "; not " : "",
-	                 text ? text : "");
+
+	struct text list = TEXT_WITH_ROOM(256);
+
+	for (size_t i = 0; i < count; i++)
+		text_add(&list, "%s%s", i ? ", " : "", choices[i]);
+	return call_fail(call, RPC_INVALID_PARAMS, "%s must be one of %s%s%.60s", name, list.bytes,
+	                 text ? "; not " : "", text ? text : "");
+}
+
+static int fail_other_user(struct call *call)
+{
+	return call_fail(call, RPC_DENIED, "user: that is not allowed for another user's data");
+}
+
+/* A directory service can be slow, so only those who may see everything can make the loop wait for it. */
+static int look_up_user(struct call *call, const char *name, uint64_t *ret_uid)
+{
+	const struct user *user = call->manager->model.users;
+	struct passwd entry, *found = NULL;
+	char strings[4096];
+
+	while (user && strcmp(user->name, name) != 0)
+		user = user->hh.next;
+	if (!user && !call->reach.everyone)
+		return fail_other_user(call);
+	if (!user)
+		getpwnam_r(name, &entry, strings, sizeof(strings), &found);
+	if (!user && !found)
+		return call_fail(call, RPC_INVALID_PARAMS, "user: there is no user '%.60s'", name);
+	*ret_uid = user ? user->uid : found->pw_uid;
+	return 0;
 }
 
 static int find_uid(struct call *call, const json_t *value, uid_t *ret_uid)
 {
 	const char *name = json_string_value(value);
-	struct passwd entry, *found = NULL;
-	char strings[4096], *end = NULL;
+	char *end = NULL;
 	uint64_t number = name ? strtoumax(name, &end, 10) : 0;
 	int r = name ? 0 : param_count(call, value, NULL, "user", &number);
 
-	if (r == 0 && name && (end == name || *end)) {
-		getpwnam_r(name, &entry, strings, sizeof(strings), &found);
-		if (!found)
-			return call_fail(call, RPC_INVALID_PARAMS, "user: there is no user '%.60s'", name);
-		number = found->pw_uid;
-	}
+	if (name && (end == name || *end))
+		r = look_up_user(call, name, &number);
 	if (r == 0 && number >= UINT32_MAX)
 		return call_fail(call, RPC_INVALID_PARAMS, "user: no user has so high a number");
 	*ret_uid = (uid_t)number;
@@ -256,6 +277,6 @@ int param_filter(struct call *call, const char *match, const char *app, const js
 	if (r == 0 && match && !*match)
 		return call_fail(call, RPC_INVALID_PARAMS, "match must not be empty; '*' matches every name");
 	if (r == 0 && user && !call->reach.everyone && filter->uid != call->reach.uid)
-		return call_fail(call, RPC_DENIED, "user: that is not allowed for another user's data");
+		return fail_other_user(call);
 	return r;
 }

@@ -139,6 +139,8 @@ START_TEST(no_query_shows_another_users_data)
 	assert_empty(call(scene.bob, "dump", "{'all':true,'by':'process','app':'trainer'}"));
 	assert_empty(call(scene.bob, "dump", "{'by':'name','match':'*','after':0}"));
 	refusal(scene.bob, RPC_DENIED, "dump", "{'user':'%d'}", ALICE);
+	refusal(scene.bob, RPC_DENIED, "dump", "{'user':'is-looked-up-nowhere'}");
+	ASSERT_CONTAINS(refusal(scene.root, RPC_INVALID_PARAMS, "dump", "{'user':'nemo'}"), "no user 'nemo'");
 	refusal(scene.bob, RPC_NOT_FOUND, "dump", "{'pid':%d}", scene.running.pid);
 	refusal(scene.bob, RPC_NOT_FOUND, "dump", "{'pid':%d,'all':true}", scene.ended.pid);
 	for (int i = 0; i < 2; i++)
