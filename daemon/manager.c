@@ -104,8 +104,15 @@ static enum progress rewrite_run(struct task *task, uint64_t deadline)
 			return PROGRESS_DONE;
 		store_begin_rewrite(manager->store);
 	}
-	if (manager->rewrite_cursor->done)
-		return store_trim(manager->store, deadline) > 0 ? PROGRESS_MORE : rewrite_end(manager);
+	if (manager->rewrite_cursor->done) {
+		int r = store_trim(manager->store, deadline);
+
+		if (r == 0)
+			r = store_shrink(manager->store);
+		if (r <= 0)
+			rewrite_end(manager);
+		return r > 0 || (r == 0 && store_wants_rewrite(manager->store)) ? PROGRESS_MORE : PROGRESS_DONE;
+	}
 	if (store_touch_series(manager->store, manager->rewrite_cursor, REWRITE_SLICE) < 0 ||
 	    manager_commit(manager) < 0)
 		return rewrite_end(manager);
@@ -189,7 +196,7 @@ int manager_open(struct manager *manager)
 
 	if (r < 0)
 		return r;
-	manager->base = event_base_new();
+	manager->base = event_loop_new();
 	manager->flush = manager->base ? evtimer_new(manager->base, on_flush, manager) : NULL;
 	if (!manager->flush || task_init(&manager->rewrite, &manager->scheduler, LANE_OF_DAEMON, rewrite_run) < 0)
 		return log_failure(-ENOMEM, "cannot start the event loop");

@@ -82,6 +82,22 @@ static void task_run(struct scheduler *scheduler, struct task *task, uint64_t de
 		task_enqueue(task, &scheduler->waiting);
 }
 
+/* Connections are edge-triggered, which libevent would silently drop if $EVENT_NOEPOLL chose another backend. */
+struct event_base *event_loop_new(void)
+{
+	struct event_config *config = event_config_new();
+
+	if (!config)
+		return NULL;
+	event_config_set_flag(config, EVENT_BASE_FLAG_IGNORE_ENV);
+	event_config_require_features(config, EV_FEATURE_ET);
+
+	struct event_base *base = event_base_new_with_config(config);
+
+	event_config_free(config);
+	return base;
+}
+
 static void on_nap_over(evutil_socket_t fd, short what, void *context)
 {
 	(void)fd, (void)what, (void)context;

@@ -42,6 +42,9 @@ static inline bool past(uint64_t deadline)
 	return clock_ns(CLOCK_MONOTONIC) >= deadline;
 }
 
+/* NULL on failure. */
+struct event_base *event_loop_new(void);
+
 /* Handles events, sleeping for one if there is no work, and then gives one user a turn. */
 void scheduler_turn(struct scheduler *scheduler, struct event_base *base);
 void scheduler_free(struct scheduler *scheduler);

@@ -15,6 +15,7 @@
 /* A commit appends whole pages, so small ones make it quick. A commit does not sync: it survives the daemon's death,
  * and a power cut takes the last commits but leaves the file sound. */
 static const char settings[] = "PRAGMA page_size = 2048; PRAGMA cache_size = -192; PRAGMA temp_store = MEMORY;"
+			       "PRAGMA auto_vacuum = INCREMENTAL;"
 			       "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;"
 			       "PRAGMA wal_autocheckpoint = 4000; PRAGMA journal_size_limit = 16777216;";
 
@@ -36,6 +37,9 @@ static const char *const statements[STATEMENTS] = {
 	[SQL_COMMIT] = "COMMIT",
 	[SQL_ROLLBACK] = "ROLLBACK",
 	[SQL_CHECK] = "PRAGMA quick_check(1)",
+	[SQL_ROOM] = "SELECT page_count * page_size, freelist_count * page_size FROM pragma_page_count, "
+		     "pragma_freelist_count, pragma_page_size",
+	[SQL_SHRINK] = "PRAGMA incremental_vacuum(256)",
 	[SQL_IMAGES_ADD] = "INSERT INTO images VALUES (?, ?)",
 	[SQL_IMAGES_ALL] = "SELECT id, record FROM images ORDER BY id",
 	[SQL_IMAGES_TRIM] = "DELETE FROM images WHERE id = (SELECT min(id) FROM images) AND id <= ?",

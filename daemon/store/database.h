@@ -11,6 +11,8 @@ enum statement {
 	SQL_COMMIT,
 	SQL_ROLLBACK,
 	SQL_CHECK,
+	SQL_ROOM,
+	SQL_SHRINK,
 	SQL_IMAGES_ADD,
 	SQL_IMAGES_ALL,
 	SQL_IMAGES_TRIM,
@@ -44,6 +46,8 @@ struct store {
 	uint64_t last_image;    /* the id of the log's newest record */
 	uint64_t rewrite_after; /* records up to this one go when the rewrite ends */
 	uint64_t log_bytes, rewritten_bytes;
+	uint64_t rewritten_held; /* the model's bytes during that rewrite */
+	uint64_t shrinking;      /* the vacant bytes before the last step of a shrink, or 0 */
 };
 
 /* Opens the file at `store->path`, or memory, and makes the tables if it is new. -EPROTO for a newer format. */

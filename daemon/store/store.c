@@ -177,12 +177,19 @@ int store_mend(struct store *store)
 
 bool store_wants_rewrite(const struct store *store)
 {
-	return store->log_bytes > 2 * store->rewritten_bytes + LOG_SLACK;
+	uint64_t held = store->model->quota.host_used[LIMIT_MEMORY];
+	double needed = (double)store->rewritten_bytes;
+
+	/* What has left the model since then is not needed in the log either. */
+	if (held < store->rewritten_held)
+		needed *= (double)held / (double)store->rewritten_held;
+	return store->log_bytes > 2 * (uint64_t)needed + LOG_SLACK;
 }
 
 void store_begin_rewrite(struct store *store)
 {
 	store->rewrite_after = store->last_image;
+	store->rewritten_held = store->model->quota.host_used[LIMIT_MEMORY];
 	store->log_bytes = 0;
 }
 
@@ -191,6 +198,7 @@ int store_trim(struct store *store, uint64_t deadline)
 	int r = query_finish(query_start(store, SQL_BEGIN, "")), deleted = 1;
 
 	store->rewritten_bytes = store->log_bytes;
+	store->rewritten_held = greatest(store->rewritten_held, store->model->quota.host_used[LIMIT_MEMORY]);
 	while (r == 0 && deleted && clock_ns(CLOCK_MONOTONIC) < deadline) {
 		r = query_finish(query_start(store, SQL_IMAGES_TRIM, "i", store->rewrite_after));
 		deleted = sqlite3_changes(store->database);
@@ -200,6 +208,35 @@ int store_trim(struct store *store, uint64_t deadline)
 	if (!sqlite3_get_autocommit(store->database))
 		query_finish(query_start(store, SQL_ROLLBACK, ""));
 	return r < 0 ? r : deleted;
+}
+
+/* The log soon fills the room that a rewrite freed, so only far more than that is worth giving back. */
+static int judge_room(struct store *store)
+{
+	AUTO(query_end) struct query query = query_start(store, SQL_ROOM, "");
+	int r = query_next(&query);
+	uint64_t size = r > 0 ? query_number(&query, 0) : 0, vacant = r > 0 ? query_number(&query, 1) : 0;
+	bool worth_it = store->shrinking ? LOG_SLACK < vacant && vacant < store->shrinking
+	                                 : vacant > 4 * (size - vacant + LOG_SLACK);
+
+	store->shrinking = worth_it ? vacant : 0;
+	return r;
+}
+
+int store_shrink(struct store *store)
+{
+	bool was_shrinking = store->shrinking;
+	int r = judge_room(store);
+
+	if (store->shrinking) {
+		AUTO(query_end) struct query query = query_start(store, SQL_SHRINK, "");
+
+		while ((r = query_next(&query)) > 0)
+			continue;
+	} else if (was_shrinking) {
+		sqlite3_wal_checkpoint_v2(store->database, NULL, SQLITE_CHECKPOINT_TRUNCATE, NULL, NULL);
+	}
+	return r < 0 ? r : store->shrinking > 0;
 }
 
 void store_drop_cache(struct store *store)

@@ -19,11 +19,12 @@ int store_commit(struct store *store);
 int store_mend(struct store *store);
 
 /* Series are kept as a log of images, which the caller now and then makes short: it begins a rewrite, touches and
- * commits every part, and then trims until that returns 0. */
+ * commits every part, then trims until that returns 0, and then shrinks the file until that returns 0. */
 bool store_wants_rewrite(const struct store *store);
 void store_begin_rewrite(struct store *store);
 int store_touch_series(struct store *store, struct cursor *cursor, size_t most);
 int store_trim(struct store *store, uint64_t deadline);
+int store_shrink(struct store *store);
 
 void store_drop_cache(struct store *store);
 
