@@ -59,6 +59,8 @@ struct rss_probe {
 	unsigned samples_since_peak;
 	uint64_t resident, cpu_at_resident; /* the last reading */
 	unsigned samples_since_resident;
+	bool renamed; /* set when `name`, which comes with the mark, changes; for the owner to clear */
+	char name[2 * PROCFS_NAME_SIZE]; /* with the kernel's escapes */
 };
 
 #define RSS_PROBE_CLOSED ((struct rss_probe){ .fd = -1, .status_fd = -1 })
@@ -81,11 +83,9 @@ int rss_probe_sample_fully(struct rss_probe *probe, struct rss_sample *ret_sampl
 
 /* Cgroups */
 
-/* The path of its memory cgroup, as valid UTF-8. The caller frees it. */
-int procfs_cgroup(pid_t pid, char **ret_path);
-
 /* The OOM kills in a process's memory cgroup, v1 or v2. Starts zeroed, and holds no descriptor. */
 struct oom_watch {
+	char *cgroup; /* its path at the last update, as valid UTF-8; NULL if unknown */
 	struct oom_counter {
 		char *path;
 		uint64_t earlier, latest;
@@ -93,7 +93,7 @@ struct oom_watch {
 };
 
 /* Call it when tracking starts, and then every ten seconds or so: that follows a move to another cgroup, and lets
- * the kills of other processes age out. It costs about 30 us. */
+ * the kills of other processes age out. */
 int oom_watch_update(struct oom_watch *watch, pid_t pid);
 /* For after the death: 1 if the count rose since the last update but one, 0 if not, negative if nobody knows. */
 int oom_watch_rose(const struct oom_watch *watch);

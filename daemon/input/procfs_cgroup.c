@@ -52,24 +52,6 @@ static int cgroup_find(pid_t pid, struct cgroup *ret_cgroup)
 	return ret_cgroup->path ? 0 : -ENOMEM;
 }
 
-int procfs_cgroup(pid_t pid, char **ret_path)
-{
-	AUTO(cgroup_clear) struct cgroup cgroup = { 0 };
-	int r = cgroup_find(pid, &cgroup);
-
-	if (r < 0)
-		return r;
-
-	size_t length = strlen(cgroup.path);
-	char *path = malloc(length + 1);
-
-	if (!path)
-		return -ENOMEM;
-	text_copy(path, length + 1, cgroup.path, length);
-	*ret_path = path;
-	return 0;
-}
-
 static int read_kills(const char *path, uint64_t *ret_kills)
 {
 	AUTO(drop_memory) char *text = NULL;
@@ -118,17 +100,33 @@ static bool cgroup_climb(struct cgroup *cgroup)
 	return slash;
 }
 
+static int note_cgroup(struct oom_watch *watch, pid_t pid, const char *path)
+{
+	struct procfs_stat stat = { 0 };
+
+	if (watch->cgroup && strcmp(watch->cgroup, path) == 0)
+		return 0;
+	/* v1 shows an exiting process in the root cgroup, so a move counts only if it still lives. */
+	if (watch->cgroup && (procfs_stat(pid, pid, &stat) < 0 || stat.exiting))
+		return -ESRCH;
+	free(watch->cgroup);
+	watch->cgroup = strdup(path);
+	if (!watch->cgroup)
+		return -ENOMEM;
+	text_copy(watch->cgroup, strlen(path) + 1, path, SIZE_MAX);
+	return 0;
+}
+
 int oom_watch_update(struct oom_watch *watch, pid_t pid)
 {
 	AUTO(cgroup_clear) struct cgroup cgroup = { 0 };
-	struct procfs_stat stat = { 0 };
 	int r = cgroup_find(pid, &cgroup);
 
 	if (!cgroup.path)
 		return r;
-	/* v1 shows an exiting process in the root cgroup, so the answer counts only if it still lives. */
-	if (watch->own.path && (procfs_stat(pid, pid, &stat) < 0 || stat.exiting))
-		return -ESRCH;
+	r = note_cgroup(watch, pid, cgroup.path);
+	if (r < 0)
+		return r;
 	if (strncmp(cgroup.path, "/..", 3) == 0) /* outside our cgroup namespace */
 		return -ENOENT;
 
@@ -162,6 +160,7 @@ int oom_watch_rose(const struct oom_watch *watch)
 
 void oom_watch_clear(struct oom_watch *watch)
 {
+	free(watch->cgroup);
 	free(watch->own.path);
 	free(watch->parent.path);
 	*watch = (struct oom_watch){ 0 };

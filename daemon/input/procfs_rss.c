@@ -3,8 +3,10 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
+#include <string.h>
 
 #include "daemon/input/procfs_file.h"
+#include "proto/text.h"
 
 /* The mark is read once the process has run for this long, so that reading costs it a small share of its own work.
  * The kernel keeps the mark meanwhile. A process that hardly runs has it read after this many samples. */
@@ -100,16 +102,27 @@ int rss_probe_open(struct rss_probe *probe, pid_t pid, uint64_t start_ticks)
 	return reopen(probe, &resident);
 }
 
+static void note_name(struct rss_probe *probe, const char *line)
+{
+	char name[sizeof(probe->name)] = "";
+
+	text_copy(name, sizeof(name), line, strcspn(line, "\n"));
+	probe->renamed |= strcmp(name, probe->name) != 0;
+	memcpy(probe->name, name, sizeof(name));
+}
+
 /* 0 if it cannot be read. */
-static uint64_t read_mark(const struct rss_probe *probe)
+static uint64_t read_mark(struct rss_probe *probe)
 {
 	AUTO(drop_memory) char *status = NULL;
 
 	if (procfs_read_fd(probe->status_fd, &status) < 0)
 		return 0;
 
-	const char *kib = procfs_field(status, "VmHWM:");
+	const char *name = procfs_field(status, "Name:\t"), *kib = procfs_field(status, "VmHWM:");
 
+	if (name)
+		note_name(probe, name);
 	return kib ? strtoull(kib, NULL, 10) * KIB : 0;
 }
 

@@ -165,11 +165,9 @@ void profile_greet(struct tracker *tracker)
 	enum profile_order own = own_order(tracker->process);
 	int r = 0;
 
-	if (tracker->recording)
-		recording_set_app(tracker->recording, tracker->process->app);
 	if (tracker->recording && !tracker->recording->stop_asked)
 		order_recording(tracker);
-	else if (!tracker->recording && (session || own != PROFILE_OFF))
+	else if (!tracker->recording && (session || tracker->records_tree || own != PROFILE_OFF))
 		r = record_on(tracker, session ? session->flight : own == PROFILE_FLIGHT, head_start(tracker->process));
 	if (r == -EDQUOT)
 		conclude_refused(tracker->process->entry.user, tracker->process, 1);
@@ -178,6 +176,7 @@ void profile_greet(struct tracker *tracker)
 /* Once it has obeyed, its stacks move on and the times of their spans do not. */
 void profile_order_stop(struct tracker *tracker)
 {
+	tracker->records_tree = false;
 	profile_note_open(tracker);
 	tracker_order(tracker, amend_profile, &(uint32_t){ PROFILE_OFF });
 }
@@ -186,7 +185,6 @@ void profile_note_open(struct tracker *tracker)
 {
 	struct trace_clock *clock = &profiler_of(tracker)->clock;
 
-	recording_set_app(tracker->recording, tracker->process->app);
 	tracker->recording->ended = trace_now(clock);
 	if (tracker->recording->stop_asked)
 		return;

@@ -33,7 +33,7 @@ size_t sessions_end(struct profiler *profiler, struct reach reach, const char *a
 
 /* Starts a recording from now, unless one is on, and orders the process to record. Returns 0, -EDQUOT or -ENOMEM. */
 int profile_start(struct tracker *tracker, bool flight);
-/* For a process that has just said hello: it records if a session or its own segment says so. */
+/* For a process that has just said hello: it records if a session, its tree or its own segment says so. */
 void profile_greet(struct tracker *tracker);
 /* Orders it to stop. profile_finish() follows when it has obeyed and been read. */
 void profile_order_stop(struct tracker *tracker);

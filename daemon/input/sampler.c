@@ -129,9 +129,15 @@ static enum progress period_run(struct task *task, uint64_t deadline)
 
 static bool needs_pass(const struct process *process, const struct filter *filter)
 {
-	return process->state == PROCESS_RUNNING && filter_user(filter, process->entry.user) &&
-	       (!filter->process || filter->process == process->entry.id) &&
-	       (process->tracker->exited || tracker_has_segments(process->tracker));
+	const struct source *source = process->sources;
+
+	if (process->state != PROCESS_RUNNING || !filter_user(filter, process->entry.user) ||
+	    !filter_process(filter, process->entry.id))
+		return false;
+	while (source && !(source->segment && (filter_app(filter, source->app->user, source->app->name) ||
+	                                       filter_app(filter, source->app->user, process->app->name))))
+		source = source->next;
+	return source || process->tracker->exited;
 }
 
 static bool is_behind(const struct sampler *sampler, const struct process *process, uint64_t ticket,

@@ -111,9 +111,22 @@ void drop_segment(struct segment **pointer)
 	*pointer = NULL;
 }
 
+void segment_renew(struct segment *segment, struct segment *later)
+{
+	struct segment earlier = *segment;
+
+	if (SHARED(segment_header(&later->map)->used) < segment->scanned || later->map.size < segment->map.size)
+		return;
+	segment->fd = later->fd;
+	segment->map = later->map;
+	segment->copy = later->copy;
+	segment->kept = later->kept;
+	later->fd = earlier.fd;
+	later->map = earlier.map;
+}
+
 void segment_bind(struct segment *segment, struct source *source)
 {
-	drop_segment(&source->segment);
 	source->segment = segment;
 	segment->source = source;
 	segment->recent = clock_ns(CLOCK_BOOTTIME) - segment->created_at < SECOND && !source->others.count;

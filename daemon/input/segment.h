@@ -51,7 +51,9 @@ bool segment_fd_safe(int fd);
 /* Takes the descriptor, which is safe. Returns 0, -EBADMSG, -EPROTO for another version, or -ENOMEM. */
 int segment_open(int *fd, struct segment **ret_segment);
 void drop_segment(struct segment **pointer);
-/* Makes it its source's, in place of any that was. The source's user pays for it. */
+/* Goes on in a later file of the same segment, and leaves `later` the earlier one. What was read is not read again. */
+void segment_renew(struct segment *segment, struct segment *later);
+/* Gives it to a source that has none. The source's user pays for it. */
 void segment_bind(struct segment *segment, struct source *source);
 
 /* Takes in the records that are new. False if it ran out of time. */

@@ -161,7 +161,7 @@ static int tracker_new(struct manager *manager, struct process *process, int *pi
 		tracker_exited(tracker);
 	} else {
 		rss_probe_open(&tracker->rss, process->pid, process->start_ticks);
-		oom_watch_update(&tracker->oom, process->pid);
+		tracker_follow_cgroup(tracker);
 	}
 	return 0;
 }
@@ -212,8 +212,6 @@ static void process_describe(struct process *process, const struct candidate *ca
 	memcpy(process->name, identity->name, sizeof(process->name));
 	process->started_at =
 		identity->start_ticks ? wall - count_subtract(now, procfs_ticks_to_ns(identity->start_ticks)) : wall;
-	if (identity->start_ticks)
-		procfs_cgroup(process->pid, &process->cgroup);
 	history->interval = sampler->manager->options.sample_interval;
 	history->began = sampler_history_start(sampler, now);
 	history->started_at = wall - (now - history->began);
@@ -293,8 +291,12 @@ int tracker_attach(struct tracker *tracker, struct segment **pointer)
 	if (!process->start_ticks && !process->ppid)
 		process->ppid = segment->ppid;
 	source->retired &= tracker->manager->model.restoring;
-	segment_bind(segment, source);
-	segment = NULL;
+	if (source->segment) {
+		segment_renew(source->segment, segment);
+	} else {
+		segment_bind(segment, source);
+		segment = NULL;
+	}
 	if (tracker->pass.source == source)
 		tracker->pass.scanned = false;
 	tracker->wants |= WANT_LOOK | WANT_SERIES;

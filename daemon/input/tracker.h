@@ -33,12 +33,13 @@ struct tracker {
 
 	struct rss_probe rss;
 	struct oom_watch oom;
-	uint64_t samples, named_at, checkpoint_at;
+	uint64_t samples, checkpoint_at;
 	bool active;             /* it has run since the last checkpoint */
 	unsigned device_origins; /* a bit for each driver that lists it */
 	uint64_t devices_ticket; /* of the last update that did */
 
 	struct recording *recording; /* while it records */
+	bool records_tree;           /* it and its descendants record from when they are found */
 
 	unsigned wants;
 	struct pass pass;
@@ -105,6 +106,7 @@ void tracker_sample(struct tracker *tracker);
 /* The time between the samples that the growth rule takes, or 0 if the latest is not one of them. */
 uint64_t tracker_growth_interval(const struct tracker *tracker);
 void tracker_read_peak(struct tracker *tracker);
+void tracker_follow_cgroup(struct tracker *tracker);
 /* Takes what has changed of its name. False if /proc does not show this very process. */
 bool tracker_identify(struct tracker *tracker, struct procfs_identity *ret_identity);
 

@@ -8,7 +8,6 @@
 #include "daemon/model/conclude.h"
 
 #define EARLY_SAMPLES 4 /* a process that was seen between fork and exec has its own name by then */
-#define NAMING_INTERVAL SECOND
 #define CHECKPOINT_INTERVAL (10 * SECOND)
 #define IDLE_CHECKPOINT_INTERVAL (60 * SECOND)
 
@@ -87,17 +86,21 @@ bool tracker_identify(struct tracker *tracker, struct procfs_identity *ret_ident
 	return true;
 }
 
+void tracker_follow_cgroup(struct tracker *tracker)
+{
+	oom_watch_update(&tracker->oom, tracker->process->pid);
+	if (!tracker->oom.cgroup)
+		return;
+	free(tracker->process->cgroup);
+	tracker->process->cgroup = strdup(tracker->oom.cgroup);
+}
+
 static void checkpoint(struct tracker *tracker, uint64_t now)
 {
 	struct process *process = tracker->process;
-	char *cgroup;
 
 	if (tracker->samples > 1)
-		oom_watch_update(&tracker->oom, process->pid);
-	if (tracker->samples > 1 && tracker->active && procfs_cgroup(process->pid, &cgroup) == 0) {
-		free(process->cgroup);
-		process->cgroup = cgroup;
-	}
+		tracker_follow_cgroup(tracker);
 	process_touch(process);
 	/* Spread out, so that processes that started together are not all stored together. */
 	tracker->checkpoint_at = now - process->entry.id * 7919 * MILLISECOND % (CHECKPOINT_INTERVAL / 2);
@@ -107,17 +110,16 @@ static void checkpoint(struct tracker *tracker, uint64_t now)
 void tracker_sample(struct tracker *tracker)
 {
 	uint64_t now = clock_ns(CLOCK_BOOTTIME);
-	struct procfs_identity identity;
 
 	tracker->samples++;
 	sample_rss(tracker, now);
 	sample_xsmem(tracker, now);
 	if (tracker->device_origins)
 		devices_check_age(tracker, now);
-	if (tracker->active && tracker->samples > 1 &&
-	    (tracker->samples <= EARLY_SAMPLES || now - tracker->named_at >= NAMING_INTERVAL)) {
-		tracker->named_at = now;
-		tracker_identify(tracker, &identity);
+	/* Reading its identity costs ten samples, so that waits for a sign. */
+	if (tracker->rss.renamed || (tracker->active && tracker->samples > 1 && tracker->samples <= EARLY_SAMPLES)) {
+		tracker->rss.renamed = false;
+		tracker_identify(tracker, &(struct procfs_identity){ 0 });
 	}
 	if (tracker->samples == 1 || tracker->samples == EARLY_SAMPLES ||
 	    now - tracker->checkpoint_at >= (tracker->active ? CHECKPOINT_INTERVAL : IDLE_CHECKPOINT_INTERVAL))

@@ -47,6 +47,7 @@ static void adopt(void *context, pid_t pid, pid_t ppid)
 	child->process->tree = true;
 	child->process->tree_app = same_app;
 	child->awaited = parent->awaits_others;
+	child->records_tree = parent->records_tree && candidate.user == above->entry.user;
 	process_touch(child->process);
 	profile_greet(child);
 }
@@ -101,11 +102,11 @@ void tree_untrack(struct tracker *root)
 	for (size_t i = 0; i < members.count; i++) {
 		struct process *process = members.items[i];
 
-		process->tree = false;
+		process->tree = process->tracker->records_tree = false;
 		process_touch(process);
 		if (!process->sources && process->entry.user == root->process->entry.user)
 			tracker_end(process->tracker, PROCESS_UNTRACKED);
 	}
-	root->process->tree = false;
+	root->process->tree = root->records_tree = false;
 	process_touch(root->process);
 }

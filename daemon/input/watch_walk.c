@@ -2,8 +2,7 @@
 
 static bool selects(const struct filter *filter, const struct process *process, const struct app *app)
 {
-	return filter_app(filter, app->user, app->name) &&
-	       (!filter->process || (process && process->entry.id == filter->process));
+	return filter_app(filter, app->user, app->name) && filter_process(filter, process ? process->entry.id : 0);
 }
 
 static enum walk_step next_in_segments(struct watch_walk *walk, const struct model *model, const struct filter *filter,

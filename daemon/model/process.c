@@ -44,11 +44,8 @@ int process_set_app(struct process *process, const char *app)
 
 	struct recording *recording = roster_find(&process->entry.user->model->recordings, process->entry.id);
 
-	if (recording) {
-		process->app->references++;
-		app_put(recording->app);
-		recording->app = process->app;
-	}
+	if (recording)
+		recording_set_app(recording, process->app);
 	app_put(old);
 	return 0;
 }

@@ -34,21 +34,20 @@ static int start_tracking(struct call *call, pid_t pid, const char *app, bool hi
 	if (app && !process->sources && process_set_app(process, app) == 0)
 		process->app_chosen = true;
 	process_touch(process);
-	if (!process->hidden)
-		profile_greet(*ret_tracker);
 	return 0;
 }
 
 int method_track(struct call *call, uint64_t deadline)
 {
 	pid_t pid = 0;
-	bool tree = false, descendants_only = false;
+	bool tree = false, descendants_only = false, record = false;
 	const char *app = NULL;
 	const struct param params[] = {
 		{ "pid", PARAM_PID, REQUIRED, &pid },
 		{ "tree", PARAM_FLAG, OPTIONAL, &tree },
 		{ "descendants_only", PARAM_FLAG, OPTIONAL, &descendants_only },
 		{ "app", PARAM_NAME, OPTIONAL, &app },
+		{ "record", PARAM_FLAG, OPTIONAL, &record },
 	};
 	struct tracker *tracker = NULL;
 	int r = PARAMS(call, params);
@@ -58,6 +57,9 @@ int method_track(struct call *call, uint64_t deadline)
 		r = start_tracking(call, pid, app, descendants_only, &tracker);
 	if (r < 0 || !tracker)
 		return r;
+	tracker->records_tree |= record;
+	if (!tracker->process->hidden)
+		profile_greet(tracker);
 	if (tree || descendants_only) {
 		tracker->process->tree_app = app;
 		r = tree_track(tracker);

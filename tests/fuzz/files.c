@@ -91,12 +91,11 @@ static void read_process(void)
 
 static void read_cgroup(void)
 {
-	AUTO(drop_memory) char *path = NULL;
 	AUTO(oom_watch_clear) struct oom_watch watch = { 0 };
 
-	if (procfs_cgroup(getpid(), &path) == 0)
-		REQUIRE(fuzz_is_text(path, strlen(path) + 1));
 	oom_watch_update(&watch, getpid());
+	if (watch.cgroup)
+		REQUIRE(fuzz_is_text(watch.cgroup, strlen(watch.cgroup) + 1));
 	oom_watch_update(&watch, getpid());
 	REQUIRE(oom_watch_rose(&watch) <= 0);
 }

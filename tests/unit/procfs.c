@@ -397,14 +397,12 @@ static void pretend_cgroups(const char *lines)
 static void count_kills_in_v1(void)
 {
 	AUTO(oom_watch_clear) struct oom_watch watch = { 0 };
-	AUTO(drop_memory) char *path = NULL;
 
 	pretend_cgroups("5:name=memory:/no\n4:cpu,memory:/job:1\xff\n0::/other\n");
-	ck_assert_int_eq(procfs_cgroup(1, &path), 0);
-	ck_assert_str_eq(path, "/job:1?");
 	file_replace("memory/job:1\xff/memory.oom_control", "oom_kill_disable 0\nunder_oom 0\noom_kill 2\n");
 	ck_assert_int_lt(oom_watch_rose(&watch), 0);
 	ck_assert_int_eq(oom_watch_update(&watch, 1), 0);
+	ck_assert_str_eq(watch.cgroup, "/job:1?");
 	ck_assert_int_eq(oom_watch_rose(&watch), 0);
 
 	file_replace("memory/job:1\xff/memory.oom_control", "oom_kill_disable 0\nunder_oom 0\noom_kill 3\n");

@@ -92,6 +92,20 @@ START_TEST(odd_names_reach_the_dump)
 }
 END_TEST
 
+START_TEST(a_new_name_is_seen_at_any_age)
+{
+	daemon_start("--sample-interval 2ms");
+
+	struct puppet puppet = puppet_tracked();
+
+	WAIT_UNTIL(rss_of(puppet, "samples") > 10);
+	puppet_rename(puppet, "loader");
+	WAIT_UNTIL(strcmp(string_at(process_of(puppet.pid), "name"), "loader") == 0);
+	puppet_exec_sleep(puppet);
+	WAIT_UNTIL(strcmp(string_at(process_of(puppet.pid), "app"), "sleep") == 0);
+}
+END_TEST
+
 START_TEST(a_zombie_has_ended_and_keeps_its_last_figures)
 {
 	daemon_start("");
@@ -234,7 +248,7 @@ Suite *test_suite(void)
 {
 	return SUITE_OF("sampling", rss_has_now_average_and_peak, a_spike_between_two_samples_is_in_the_peak,
 	                a_process_is_sampled_after_its_main_thread_ends, odd_names_reach_the_dump,
-	                a_zombie_has_ended_and_keeps_its_last_figures, xsmem_can_come_late_and_go_early,
-	                a_bad_xsmem_file_gives_a_state_and_spoils_nothing, only_the_leak_is_growth,
-	                a_resource_that_piles_up_is_growth);
+	                a_new_name_is_seen_at_any_age, a_zombie_has_ended_and_keeps_its_last_figures,
+	                xsmem_can_come_late_and_go_early, a_bad_xsmem_file_gives_a_state_and_spoils_nothing,
+	                only_the_leak_is_growth, a_resource_that_piles_up_is_growth);
 }
