@@ -352,7 +352,7 @@ static void count_from_the_root(void)
 START_TEST(a_child_finds_a_relative_socket_from_another_folder)
 {
 	daemon_start("");
-	setenv("STATD_SOCKET", format("%s", strrchr(getenv("STATD_SOCKET"), '/') + 1), 1);
+	setenv("STATD_SOCKET", "statd.sock", 1);
 	count("adds", 1);
 	ck_assert_int_eq(total_of("adds"), 1);
 	client_run(count_from_the_root);
