@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "client/devices/source.h"
+#include "client/rpc/rpc.h"
 
 enum nvml_result {
 	NVML_SUCCESS = 0,
@@ -31,19 +32,36 @@ struct nvml_process {
 #define INSTANCE_ID_MAX 255
 #define INIT_PAUSE (30 * SECOND) /* after a failure, since each attempt may try to load the kernel module */
 
+/* Under the Multi-Process Service, a GPU's own list may hold only the server, and the clients have another. */
+enum list {
+	LIST_COMPUTE,
+	LIST_MPS,
+	LISTS
+};
+
+typedef int list_call(void *device, unsigned *count, void *ret_entries);
+
 struct nvml {
 	int (*init)(void);
 	int (*shutdown)(void);
 	int (*count)(unsigned *ret_count);
 	int (*handle)(unsigned index, void **ret_device);
-	int (*processes)(void *device, unsigned *count, void *ret_entries);
+	list_call *lists[LISTS];
 
 	bool started;
 	uint64_t next_init;
 	unsigned gpus;
-	json_t *users[GPUS_MAX]; /* the pids that each GPU listed when it last answered */
+	json_t *users[GPUS_MAX][LISTS]; /* the pids in each list when it was last read */
 	char problem[80];
 };
+
+/* Drivers before 510 have only the older one, whose entries are the same. */
+static list_call *find_list(void *library, const char *name, const char *older_name)
+{
+	void *call = dlsym(library, name);
+
+	return call ? call : dlsym(library, older_name);
+}
 
 static void *nvml_find(const struct options *options)
 {
@@ -58,12 +76,13 @@ static void *nvml_find(const struct options *options)
 		.shutdown = dlsym(library, "nvmlShutdown"),
 		.count = dlsym(library, "nvmlDeviceGetCount_v2"),
 		.handle = dlsym(library, "nvmlDeviceGetHandleByIndex_v2"),
-		.processes = dlsym(library, "nvmlDeviceGetComputeRunningProcesses_v3"),
+		.lists[LIST_COMPUTE] = find_list(library, "nvmlDeviceGetComputeRunningProcesses_v3",
+		                                 "nvmlDeviceGetComputeRunningProcesses_v2"),
+		.lists[LIST_MPS] = find_list(library, "nvmlDeviceGetMPSComputeRunningProcesses_v3",
+		                             "nvmlDeviceGetMPSComputeRunningProcesses_v2"),
 	};
 
-	if (!calls.processes) /* before driver 510 */
-		calls.processes = dlsym(library, "nvmlDeviceGetComputeRunningProcesses_v2");
-	if (!calls.init || !calls.count || !calls.handle || !calls.processes)
+	if (!calls.init || !calls.count || !calls.handle || !calls.lists[LIST_COMPUTE])
 		return NULL;
 
 	struct nvml *nvml = malloc(sizeof(*nvml));
@@ -111,7 +130,7 @@ static void listing_clear(struct listing *listing)
 }
 
 /* The list can grow between two calls, so each try leaves room to spare. */
-static int fetch(const struct nvml *nvml, void *device, struct listing *listing)
+static int fetch(list_call *call, void *device, struct listing *listing)
 {
 	int result = NVML_INSUFFICIENT_SIZE;
 
@@ -120,7 +139,7 @@ static int fetch(const struct nvml *nvml, void *device, struct listing *listing)
 		*listing = (struct listing){ calloc(room, LONG_ENTRY_SIZE), room };
 		if (!listing->bytes)
 			return NVML_UNKNOWN;
-		result = nvml->processes(device, &listing->count, listing->bytes);
+		result = call(device, &listing->count, listing->bytes);
 		if (result == NVML_SUCCESS && listing->count > room)
 			result = NVML_INSUFFICIENT_SIZE;
 		room = (unsigned)least(greatest(2 * room, (uint64_t)listing->count + SPARE_ENTRIES), UINT32_MAX);
@@ -171,15 +190,30 @@ static size_t entry_size_of(const struct listing *listing)
 	return makes_sense(listing, other, true) ? other : 0;
 }
 
-static int read_gpu(struct nvml *nvml, unsigned gpu, json_t *tally)
+/* An entry is all that the process holds in its MIG instance, so one that `seen` has already is not added again. */
+static void add_entry(json_t *tally, json_t *seen, unsigned gpu, struct nvml_process entry)
+{
+	char name[16], key[32];
+
+	snprintf(name, sizeof(name), "gpu%u", gpu);
+	snprintf(key, sizeof(key), "%u/%u", entry.pid, entry.gpu_instance);
+	if (json_object_get(seen, key))
+		return;
+	json_object_set_new(seen, key, json_true());
+	if (entry.bytes == NVML_NOT_AVAILABLE)
+		tally_fail(tally, (pid_t)entry.pid, "unreadable");
+	else
+		tally_add(tally, (pid_t)entry.pid, name, entry.bytes, 0);
+}
+
+static int read_list(struct nvml *nvml, unsigned gpu, enum list list, json_t *tally, json_t *seen)
 {
 	AUTO(listing_clear) struct listing listing = { 0 };
 	void *device = NULL;
-	char name[16];
-	int result = nvml->handle(gpu, &device);
+	int result = nvml->lists[list] ? nvml->handle(gpu, &device) : NVML_NOT_SUPPORTED;
 
 	if (result == NVML_SUCCESS)
-		result = fetch(nvml, device, &listing);
+		result = fetch(nvml->lists[list], device, &listing);
 	if (result != NVML_SUCCESS)
 		return result;
 
@@ -187,19 +221,40 @@ static int read_gpu(struct nvml *nvml, unsigned gpu, json_t *tally)
 
 	if (!entry_size)
 		return NVML_UNKNOWN;
-	snprintf(name, sizeof(name), "gpu%u", gpu);
-	json_decref(nvml->users[gpu]);
-	nvml->users[gpu] = json_array();
+	json_decref(nvml->users[gpu][list]);
+	nvml->users[gpu][list] = json_array();
 	for (size_t i = 0; i < listing.count; i++) {
 		struct nvml_process entry = entry_at(&listing, entry_size, i);
 
-		json_array_append_new(nvml->users[gpu], json_integer(entry.pid));
-		if (entry.bytes == NVML_NOT_AVAILABLE)
-			tally_fail(tally, (pid_t)entry.pid, "unreadable");
-		else
-			tally_add(tally, (pid_t)entry.pid, name, entry.bytes, 0);
+		json_array_append_new(nvml->users[gpu][list], json_integer(entry.pid));
+		add_entry(tally, seen, gpu, entry);
 	}
 	return NVML_SUCCESS;
+}
+
+/* False if a list cannot be read. Those who were last on it then get a state in place of a figure. */
+static bool read_gpu(struct nvml *nvml, unsigned gpu, json_t *tally)
+{
+	AUTO(drop_json) json_t *seen = json_object();
+	bool sound = true;
+
+	for (enum list list = 0; list < LISTS; list++) {
+		int result = read_list(nvml, gpu, list, tally, seen);
+		const json_t *pid;
+		size_t i;
+
+		if (result == NVML_SUCCESS || result == NVML_NOT_SUPPORTED)
+			continue;
+		json_array_foreach(nvml->users[gpu][list], i, pid)
+			tally_fail(tally, (pid_t)json_integer_value(pid),
+			           result == NVML_NO_PERMISSION ? "denied" : "unreadable");
+		if (sound)
+			snprintf(nvml->problem, sizeof(nvml->problem),
+			         "gpu%u gives no sound list of %s (NVML error %d)", gpu,
+			         list == LIST_MPS ? "MPS clients" : "processes", result);
+		sound = false;
+	}
+	return sound;
 }
 
 static const char *nvml_read(void *state, json_t *tally)
@@ -207,20 +262,9 @@ static const char *nvml_read(void *state, json_t *tally)
 	struct nvml *nvml = state;
 	const char *problem = nvml->started ? NULL : start(nvml);
 
-	for (unsigned gpu = 0; nvml->started && gpu < least(nvml->gpus, GPUS_MAX); gpu++) {
-		int result = read_gpu(nvml, gpu, tally);
-		const json_t *pid;
-		size_t i;
-
-		if (result == NVML_SUCCESS || result == NVML_NOT_SUPPORTED)
-			continue;
-		json_array_foreach(nvml->users[gpu], i, pid)
-			tally_fail(tally, (pid_t)json_integer_value(pid),
-			           result == NVML_NO_PERMISSION ? "denied" : "unreadable");
-		snprintf(nvml->problem, sizeof(nvml->problem), "gpu%u gives no sound list of processes (NVML error %d)",
-		         gpu, result);
-		problem = nvml->problem;
-	}
+	for (unsigned gpu = 0; nvml->started && gpu < least(nvml->gpus, GPUS_MAX); gpu++)
+		if (!read_gpu(nvml, gpu, tally))
+			problem = nvml->problem;
 	return problem;
 }
 

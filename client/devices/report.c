@@ -32,26 +32,21 @@ static void note(const struct reporter *reporter, struct trouble *trouble, const
 	*trouble = now;
 }
 
-static bool is_tracked(const struct reporter *reporter, const json_t *process)
-{
-	const json_t *pid;
-	size_t i;
-
-	json_array_foreach(reporter->tracked, i, pid)
-		if (json_equal(pid, json_object_get(process, "pid")))
-			return true;
-	return false;
-}
-
 static json_t *read_processes(struct reporter *reporter)
 {
 	AUTO(drop_json) json_t *tally = json_object();
-	json_t *processes = json_array(), *process;
-	const char *pid;
+	json_t *processes = json_array(), *process, *pid;
+	const char *key;
+	size_t i;
 
 	note(reporter, &reporter->driver, reporter->source->read(reporter->state, tally), "the driver answers again");
-	json_object_foreach(tally, pid, process)
-		if (json_object_size(tally) <= UNFILTERED_MAX || is_tracked(reporter, process))
+	if (json_object_size(tally) <= UNFILTERED_MAX) {
+		json_object_foreach(tally, key, process)
+			json_array_append(processes, process);
+		return processes;
+	}
+	json_array_foreach(reporter->tracked, i, pid)
+		if ((process = tally_find(tally, (pid_t)json_integer_value(pid))))
 			json_array_append(processes, process);
 	return processes;
 }

@@ -27,6 +27,7 @@ extern const struct source svm_source, nvml_source;
 
 /* A tally is one round's figures: a JSON object of the elements of devices.update, by pid. */
 
+json_t *tally_find(const json_t *tally, pid_t pid);
 /* Notes a process, so far with no device memory. */
 json_t *tally_process(json_t *tally, pid_t pid);
 /* Adds a part of a process's memory on a device. Parts need not peak together, so only the highest peak is kept. */

@@ -2,14 +2,28 @@
 
 #include "client/devices/source.h"
 
+struct key {
+	char text[16];
+};
+
+static struct key key_of(pid_t pid)
+{
+	struct key key;
+
+	snprintf(key.text, sizeof(key.text), "%d", pid);
+	return key;
+}
+
+json_t *tally_find(const json_t *tally, pid_t pid)
+{
+	return json_object_get(tally, key_of(pid).text);
+}
+
 json_t *tally_process(json_t *tally, pid_t pid)
 {
-	char key[16];
-
-	snprintf(key, sizeof(key), "%d", pid);
-	if (!json_object_get(tally, key))
-		json_object_set_new(tally, key, json_pack("{s:i,s:{}}", "pid", pid, "devices"));
-	return json_object_get(tally, key);
+	if (!tally_find(tally, pid))
+		json_object_set_new(tally, key_of(pid).text, json_pack("{s:i,s:{}}", "pid", pid, "devices"));
+	return tally_find(tally, pid);
 }
 
 static uint64_t figure(const json_t *device, const char *name)

@@ -1,6 +1,8 @@
 /* A stand-in for libnvidia-ml.so.1 with two GPUs. Each call does what the lines of the file "nvml" say:
  *
  *   use GPU PID BYTES   a process; -1 bytes is "not available"
+ *   mps GPU PID BYTES   one in the list of MPS clients. A GPU with none does not support MPS
+ *   instance ID         the MIG instance of the processes that follow
  *   fail GPU CODE       that GPU's answer
  *   init CODE           the answer of nvmlInit
  *   long BYTES          entries as some 535 drivers write them, with this in the extra field
@@ -16,6 +18,7 @@
 #include "proto/base.h"
 
 #define EXPORTED __attribute__((visibility("default")))
+#define NOT_SUPPORTED 3
 #define INSUFFICIENT_SIZE 7
 
 EXPORTED int nvmlInit_v2(void);
@@ -23,6 +26,7 @@ EXPORTED int nvmlShutdown(void);
 EXPORTED int nvmlDeviceGetCount_v2(unsigned *ret_count);
 EXPORTED int nvmlDeviceGetHandleByIndex_v2(unsigned index, void **ret_device);
 EXPORTED int nvmlDeviceGetComputeRunningProcesses_v3(void *device, unsigned *count, void *ret_entries);
+EXPORTED int nvmlDeviceGetMPSComputeRunningProcesses_v3(void *device, unsigned *count, void *ret_entries);
 
 struct entry {
 	uint32_t pid;
@@ -39,10 +43,11 @@ struct script {
 	struct entry entries[1000];
 };
 
-static void read_script(uint64_t gpu, struct script *script)
+static void read_script(uint64_t gpu, const char *list, struct script *script)
 {
 	FILE *file = fopen("nvml", "re");
 	char line[128];
+	uint32_t instance = UINT32_MAX;
 
 	memset(script, 0, sizeof(*script));
 	while (file && fgets(line, sizeof(line), file)) {
@@ -50,8 +55,10 @@ static void read_script(uint64_t gpu, struct script *script)
 		uint64_t a = strtoull(rest, &rest, 10), b = strtoull(rest, &rest, 10), c = strtoull(rest, &rest, 10);
 		const char *word = strtok_r(line, " \n", &rest);
 
-		if (strcmp(word, "use") == 0 && a == gpu && script->count < LENGTH(script->entries))
-			script->entries[script->count++] = (struct entry){ (uint32_t)b, c, UINT32_MAX, UINT32_MAX, 0 };
+		if (strcmp(word, list) == 0 && a == gpu && script->count < LENGTH(script->entries))
+			script->entries[script->count++] = (struct entry){ (uint32_t)b, c, instance, instance, 0 };
+		if (strcmp(word, "instance") == 0)
+			instance = (uint32_t)a;
 		if (strcmp(word, "fail") == 0 && a == gpu)
 			script->failure = (int)b;
 		if (strcmp(word, "init") == 0)
@@ -72,7 +79,7 @@ int nvmlInit_v2(void)
 {
 	struct script script;
 
-	read_script(0, &script);
+	read_script(0, "use", &script);
 	if (!script.init)
 		fclose(fopen("nvml.open", "we"));
 	return script.init;
@@ -95,12 +102,12 @@ int nvmlDeviceGetHandleByIndex_v2(unsigned index, void **ret_device)
 	return 0;
 }
 
-int nvmlDeviceGetComputeRunningProcesses_v3(void *device, unsigned *count, void *ret_entries)
+static int answer(uint64_t gpu, const char *list, unsigned *count, void *ret_entries)
 {
 	struct script script;
 	unsigned room = *count;
 
-	for (read_script((uintptr_t)device, &script); script.hang; read_script((uintptr_t)device, &script))
+	for (read_script(gpu, list, &script); script.hang; read_script(gpu, list, &script))
 		usleep(5000);
 	if (script.crash)
 		raise(SIGKILL);
@@ -117,4 +124,16 @@ int nvmlDeviceGetComputeRunningProcesses_v3(void *device, unsigned *count, void 
 		memcpy((char *)ret_entries + i * size, &script.entries[i], size);
 	}
 	return 0;
+}
+
+int nvmlDeviceGetComputeRunningProcesses_v3(void *device, unsigned *count, void *ret_entries)
+{
+	return answer((uintptr_t)device, "use", count, ret_entries);
+}
+
+int nvmlDeviceGetMPSComputeRunningProcesses_v3(void *device, unsigned *count, void *ret_entries)
+{
+	int result = answer((uintptr_t)device, "mps", count, ret_entries);
+
+	return result || *count ? result : NOT_SUPPORTED;
 }

@@ -102,8 +102,9 @@ START_TEST(nvml_gives_each_process_its_gpus)
 	struct puppet a = start_all(), b = puppet_tracked();
 
 	for (int i = 0; i < (int)LENGTH(layouts); i++) {
-		file_replace("nvml", format("%suse 0 %d %d\nuse 0 %d 4294967296\nuse 1 %d 50\nuse 1 %d 7\n", layouts[i],
-		                            a.pid, 1000 + i, b.pid, a.pid, a.pid));
+		file_replace("nvml", format("%suse 0 %d %d\nuse 0 %d 4294967296\ninstance 1\nuse 1 %d 50\n"
+		                            "instance 2\nuse 1 %d 7\n",
+		                            layouts[i], a.pid, 1000 + i, b.pid, a.pid, a.pid));
 
 		json_t *memory = await_now(a, "device", 1057 + i);
 
@@ -113,6 +114,18 @@ START_TEST(nvml_gives_each_process_its_gpus)
 	}
 	file_replace("nvml", "");
 	ck_assert_int_eq(integer_at(await_state(a, "device", "absent"), "peak"), 1059);
+}
+END_TEST
+
+START_TEST(mps_clients_are_found_and_a_process_listed_twice_counts_once)
+{
+	struct puppet both = start_all(), client = puppet_tracked();
+
+	nvml_hold(both, 100, format("use 0 %d 100\nmps 0 %d 100\nmps 0 %d 30\n", both.pid, both.pid, client.pid));
+	await_now(client, "device", 30);
+	ck_assert_int_eq(integer_at(await_now(both, "device", 100), "peak"), 100);
+	nvml_hold(both, 100, "fail 0 15\n");
+	await_state(client, "device", "unreadable");
 }
 END_TEST
 
@@ -262,8 +275,8 @@ END_TEST
 Suite *test_suite(void)
 {
 	return SUITE_OF("devices", svm_rows_add_up_by_device, a_bad_svm_file_is_unreadable_and_spoils_nothing,
-	                nvml_gives_each_process_its_gpus, a_long_list_that_keeps_growing_is_read,
-	                a_gpu_without_an_answer_gives_a_state_not_a_figure,
+	                nvml_gives_each_process_its_gpus, mps_clients_are_found_and_a_process_listed_twice_counts_once,
+	                a_long_list_that_keeps_growing_is_read, a_gpu_without_an_answer_gives_a_state_not_a_figure,
 	                a_hung_driver_goes_stale_and_holds_up_nothing, a_reader_that_crashes_is_started_again,
 	                a_library_without_a_driver_is_logged_once, it_rides_out_a_late_and_a_restarted_daemon,
 	                the_gpus_are_let_go_while_nothing_is_tracked, bad_usage_is_named);
