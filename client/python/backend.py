@@ -73,7 +73,7 @@ def binaries(scratch: Path) -> dict[str, Path]:
     proto = [path for path in objects if path.name.startswith("proto-")]
     cc("-shared", "-o", library, *objects, f"-Wl,--gc-sections,-soname,{SONAME},-z,nodelete,-z,now",
        f"-Wl,-Bsymbolic-functions,--version-script={ROOT / 'client/lib/libstatd.sym'}", flags_from="LDFLAGS")
-    cc("-shared", "-o", extension, *compile_folders(HERE, ["native"], scratch), *proto, library,
+    cc("-shared", "-o", extension, *compile_folders(HERE, ["native"], scratch), *proto, library, "-lm",
        "-Wl,--gc-sections,-z,now,-rpath,$ORIGIN", flags_from="LDFLAGS")
     return {f"statd/{path.name}": path for path in (library, extension)}
 

@@ -5,6 +5,7 @@ A comment of the form `# NAME` marks the line that a scene's finding should name
 import contextlib
 import gc
 import json
+import os
 import sys
 import threading
 import traceback
@@ -45,12 +46,59 @@ def forward():
     train(loss_of)
 
 
+def steep(y, bad):
+    """Its value is finite, and its gradient is not."""
+    y = y.abs() * (0 if bad else 1)
+    y = y.sqrt()  # backward
+    return y.mean()
+
+
 def backward():
+    train(steep)
+
+
+def checkpointed():
+    train(lambda y, bad: checkpoint(steep, y, bad, use_reentrant=False))
+
+
+def reentrant():
+    train(lambda y, bad: checkpoint(steep, y, bad, use_reentrant=True))
+
+
+def fused():
+    """PyTorch 1.13 fuses only on CUDA."""
+    model, how = network(), "fused" if hasattr(torch, "compile") else "foreach"
+    train(steep, model, torch.optim.AdamW(model.parameters(), **{how: True}))
+
+
+def sparse_gradients():
+    table = nn.Sequential(nn.Embedding(3, 4, sparse=True)).to(DEVICE)
+    table.register_forward_pre_hook(lambda _, inputs: (inputs[0] > 0).long())
+    train(steep, table)
+
+
+def accumulation():
+    model = network()
+
     def loss_of(y, bad):
-        y = y.abs() * (0 if bad else 1)
-        y = y.sqrt()  # backward
+        (model(y.detach()) * 0 + (-1 if bad else 1)).sqrt().mean().backward()  # accumulation
         return y.mean()
-    train(loss_of)
+    train(loss_of, model)
+
+
+def no_optimizer():
+    model = network()
+    for step in range(6):
+        steep(model(torch.randn(5, 4, device=DEVICE)), step == BAD_STEP).backward()
+        for parameter in model.parameters():
+            parameter.data -= 0.01 * parameter.grad
+
+
+def taking_turns():
+    critic, actor = (torch.optim.SGD(network().parameters(), lr=0.01) for _ in range(2))
+    for optimizer in [critic, critic, critic, actor] * 3:
+        optimizer.step()
+    assert statd.dump(pid=os.getpid())["processes"][0]["step"] == 9
 
 
 def overflow():
@@ -220,6 +268,20 @@ def odd_parameters():
     optimizer = torch.optim.SGD([*model.parameters(), *table.parameters()], lr=0.01)
     row = torch.tensor([1], device=DEVICE)
     train(lambda y, bad: (y * table(row)).mean() + model[0].mask.softmax(0)[0], model, optimizer)
+
+
+def late_group():
+    model = network()
+    optimizer = torch.optim.SGD(model.parameters(), lr=0.01)
+    optimizer.step()
+    optimizer.add_param_group({"params": nn.Parameter(torch.tensor([0, -float("inf")], device=DEVICE))})
+    train(lambda y, bad: y.mean(), model, optimizer)
+
+
+def inference():
+    model = network()
+    with torch.inference_mode():
+        model(torch.randn(5, 4, device=DEVICE)).mul_(2)[0].log_()
 
 
 def compiled():

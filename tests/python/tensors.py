@@ -27,6 +27,8 @@ for dtype in (torch.float64, torch.float32, torch.float16, torch.bfloat16):
         assert math.isclose(summary.norm, finite.norm())
 assert statd.scan(torch.tensor([3 + 4j], device=DEVICE).conj()).mean == -0.5
 assert statd.scan(torch.tensor([-5, 2], device=DEVICE)).min == -5
+statd.counter("tokens", rank=torch.tensor(3)).add(torch.ones(5, device=DEVICE).sum())
+assert statd.counter("tokens", rank=3).value == 5
 
 assert "not dense" in refusal(statd.watch, "bad", values[:, ::2])
 assert "not dense" in refusal(statd.watch, "bad", values[0].expand(2, -1))

@@ -6,11 +6,16 @@ import pytest
 from conftest import PYTHON
 
 SCENES = Path(__file__).with_name("scenes.py")
-HEALTHY = ["transformer", "benign", "scaler", "odd_parameters", "compiled"]
+HEALTHY = ["transformer", "benign", "scaler", "odd_parameters", "late_group", "inference", "taking_turns", "compiled"]
 # The op, the comment on its line, the finding's name, and more that it says.
 FAULTS = {
     "forward": ("aten.log", "forward", "loss", "made NaN from finite inputs"),
     "backward": ("SqrtBackward0", "backward", "0.weight", "made Inf from finite inputs. That became NaN in Mul"),
+    "checkpointed": ("SqrtBackward0", "backward", "0.weight", "made Inf from finite inputs"),
+    "reentrant": ("SqrtBackward0", "backward", "0.weight", "made Inf from finite inputs"),
+    "fused": ("SqrtBackward0", "backward", "0.weight", "made Inf from finite inputs"),
+    "sparse_gradients": ("SqrtBackward0", "backward", "0.weight", "made Inf from finite inputs"),
+    "accumulation": ("aten.sqrt", "accumulation", "loss", "the loss is NaN"),
     "overflow": ("aten.mul", "overflow", "0.weight", "made Inf from finite inputs. That became NaN in aten._softmax"),
     "benign_first": ("aten.acos", "benign_first", "0.weight", "the loss is NaN"),
     "hidden_by_where": ("SqrtBackward0", "hidden_by_where", "0.weight", "when aten.sqrt"),
@@ -44,7 +49,7 @@ def with_ops(shared_host):
 
 @pytest.fixture(scope="module")
 def by_default(shared_host):
-    return stage(shared_host, *HEALTHY, *CHEAP_FAULTS, "loss_alone", "large_model")
+    return stage(shared_host, *HEALTHY, *CHEAP_FAULTS, "loss_alone", "no_optimizer", "large_model")
 
 
 @pytest.mark.parametrize("scene", HEALTHY)
@@ -76,6 +81,11 @@ def test_the_scripts_own_dispatch_mode_still_works(with_ops):
 def test_a_bad_loss_needs_no_optimizer(with_ops, by_default):
     assert [(finding["name"], finding["op"]) for finding in with_ops("loss_alone") + by_default("loss_alone")] == [
         ("loss", "aten.mul"), ("loss", None)]
+
+
+def test_without_an_optimizer_backward_passes_are_counted(by_default):
+    (finding,) = by_default("no_optimizer")
+    assert finding["message"].startswith("In backward pass 4, the loss is NaN")
 
 
 def test_a_step_that_was_not_checked_is_found_by_the_next_loss(by_default):

@@ -1,7 +1,10 @@
 """Series, heartbeats, spans and dump."""
 import asyncio
+import contextlib
+import copy
 import pickle
 import signal
+import sys
 import threading
 import time
 from datetime import timedelta
@@ -173,10 +176,26 @@ def test_a_timer_follows_tasks_that_overlap(monkeypatch):
     assert timer.read()[:4] == (2, 1090, 100, 990)
 
 
+def test_a_timer_follows_a_generator_from_thread_to_thread():
+    def stream(timer):
+        with timer:
+            yield
+
+    timer = statd.timer("streams")
+    for generator in [stream(timer), stream(timer), stream(timer)] * 2:
+        thread = threading.Thread(target=next, args=(generator, None))
+        thread.start()
+        thread.join()
+    assert timer.read().count == 3
+
+
 def test_numbers_as_people_write_them():
     for rank, amount in [(3, 1), ("3", 2.0), (3.0, np.int32(4)), (np.int64(3), True), (np.float32(3), 1e3)]:
         statd.counter("written", rank=rank).add(amount)
     assert statd.counter("written", rank="3").value == 1008
+    for flag, amount in [(True, np.float32(1)), (np.True_, np.True_), ("true", np.array(2.0)), (np.array(True), 0)]:
+        statd.counter("written", flag=flag).add(amount)
+    assert statd.counter("written", flag=True).value == 4
     statd.timer("written").observe(timedelta(milliseconds=1.5))
     assert statd.timer("written").read().sum_ns == 1_500_000
 
@@ -191,6 +210,22 @@ def test_handles_can_be_pickled():
         again(statd.heartbeat("pickled")).idle()
     assert statd.gauge("pickled", a=1).value == 2
     assert (statd.resource("pickled").read().live_bytes, statd.timer("pickled").read().count) == (5, 1)
+
+
+def test_no_call_keeps_or_drops_a_reference():
+    text, number = "".join(["refer", "ences"]), float(7)
+    labels = {text: number, "other": text}
+    before = sys.getrefcount(text), sys.getrefcount(number), sys.getrefcount(statd.Timer)
+    for _ in range(100):
+        for get in (statd.counter, statd.gauge, statd.timer, statd.resource):
+            copy.copy(get(text, **labels))
+            with contextlib.suppress(TypeError):
+                get(text, **labels, bad=None)
+        with statd.span(text, item=number), statd.timer(text) as timer, statd.op(text):
+            timer.observe(number)
+    del get, timer
+    after = sys.getrefcount(text), sys.getrefcount(number), sys.getrefcount(statd.Timer)
+    assert after == before
 
 
 @pytest.mark.parametrize("call, error, cause", [
@@ -210,6 +245,8 @@ def test_handles_can_be_pickled():
     ("counter('bad', a='x' * 257)", ValueError, "label 256"),
     ("counter('bad', a=None)", TypeError, "'a' must be a str or a number"),
     ("counter('bad', **{f'k{i}': i for i in range(17)})", ValueError, "16 labels"),
+    ("counter(name='bad')", TypeError, "name, and then its labels"),
+    ("gauge('bad').set()", TypeError, "needs its argument"),
     ("gauge('bad').set('1')", TypeError, "str"),
     ("timer('bad').observe(0.25)", TypeError, "nanoseconds"),
     ("timer('bad').observe(-1)", ValueError, "negative"),

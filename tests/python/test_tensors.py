@@ -88,6 +88,58 @@ def test_a_watch_keeps_its_array_and_pins_its_memory():
     growing.extend(b"free")
 
 
+def test_a_finalizer_may_unwatch_at_any_moment(host):
+    host.python("""
+        import faulthandler, gc, itertools, statd, sys, weakref
+        faulthandler.dump_traceback_later(20, exit=True)
+
+        class Layer:
+            def __init__(self, name):
+                self.cycle = self
+                statd.watch(name, b"data")
+                weakref.finalize(self, statd.unwatch, name)
+
+        def collect_at(moment):
+            events = itertools.count()
+            sys.setprofile(lambda *_: next(events) == moment and gc.collect())
+
+        for moment in range(80):
+            Layer(f"layer{moment}")
+            collect_at(moment)
+            with statd.op("op", [b"output"]):
+                pass
+        gc.collect()
+        assert not statd.watching()
+    """)
+
+
+@pytest.mark.parametrize("call", ["heart.beat()", "statd.counter('c')", "statd.span('s')", "statd.profiling()"])
+def test_without_a_thread_an_ordered_check_does_not_deadlock_with_a_reader(host, call):
+    """The reader is a device tensor's. It holds the watches' lock, and needs the GIL to finish."""
+    host.env["STATD_THREAD"] = "0"
+    host.python(f"""
+        import faulthandler, os, statd, subprocess, threading, time
+        faulthandler.dump_traceback_later(20, exit=True)
+        heart, readers = statd.heartbeat("h", 600), set()
+
+        def read(address, to):
+            readers.add(threading.current_thread().name)
+            time.sleep(0.001)
+
+        def check():
+            while order.poll() is None:
+                statd.check()
+
+        statd._native.watch("w", (4096, 8, 0, read, None), False, False, False)
+        readers.clear()
+        order = subprocess.Popen(["statctl", "watch", "check", str(os.getpid())], stdout=subprocess.DEVNULL)
+        threading.Thread(target=check).start()
+        while order.poll() is None:
+            {call}
+        assert order.returncode == 0 and "MainThread" in readers
+    """)
+
+
 def test_an_op_ends_whatever_goes_wrong_in_it():
     statd.watch("some", b"data")
     with pytest.raises(TypeError, match="not int"), statd.op("outer", [3]):

@@ -1,5 +1,4 @@
-#include "native.h"
-
+#include "handle.h"
 #include "proto/address.h"
 #include "proto/limits.h"
 #include "proto/verdict.h"
@@ -24,20 +23,24 @@ PyObject *raise_errno(int number)
 	}
 }
 
-PyObject *status_result(int status)
+PyObject *plain_number(PyObject *object)
 {
-	return status < 0 ? raise_errno(-status) : Py_NewRef(Py_None);
+	if (PyLong_CheckExact(object) || PyFloat_Check(object) || !PyObject_HasAttrString(object, "item"))
+		return Py_NewRef(object);
+	return PyObject_CallMethod(object, "item", NULL);
 }
 
 /* As in the protocol, 3.0 is a count. */
 static PyObject *whole_number(PyObject *object)
 {
-	if (!PyFloat_Check(object))
-		return PyNumber_Index(object);
+	AUTO(drop_object) PyObject *plain = plain_number(object);
 
-	PyObject *number = PyNumber_Long(object);
+	if (!plain || !PyFloat_Check(plain))
+		return plain ? PyNumber_Index(plain) : NULL;
 
-	if (!number || PyLong_AsDouble(number) == PyFloat_AsDouble(object))
+	PyObject *number = PyNumber_Long(plain);
+
+	if (!number || PyLong_AsDouble(number) == PyFloat_AsDouble(plain))
 		return number;
 	Py_DECREF(number);
 	return PyErr_Format(PyExc_TypeError, "expected a whole number, not %R", object);
@@ -45,7 +48,7 @@ static PyObject *whole_number(PyObject *object)
 
 int to_amount(PyObject *object, void *ret_amount)
 {
-	PyObject *number = whole_number(object);
+	PyObject *number = PyLong_CheckExact(object) ? Py_NewRef(object) : whole_number(object);
 	int overflow;
 
 	if (!number)
@@ -66,7 +69,7 @@ int to_text(PyObject *object, void *ret_text)
 {
 	Py_ssize_t size;
 
-	if (!PyUnicode_Check(object)) {
+	if (!PyUnicode_CheckExact(object) && !PyUnicode_Check(object)) {
 		PyErr_Format(PyExc_TypeError, "expected a str, not %R", (PyObject *)Py_TYPE(object));
 		return false;
 	}
@@ -119,8 +122,8 @@ PyMODINIT_FUNC PyInit__native(void)
 		                          .m_methods = functions };
 	PyObject *module = PyModule_Create(&definition);
 
-	if (module && (PyModule_AddFunctions(module, series_functions) < 0 ||
-	               PyModule_AddFunctions(module, tensor_functions) < 0 || counter_type_add(module) < 0 ||
+	if (module && (PyModule_AddFunctions(module, process_functions) < 0 ||
+	               PyModule_AddFunctions(module, tensor_functions) < 0 || handle_classes_add(module) < 0 ||
 	               dtypes_add(module) < 0 || kept_add(module) < 0 ||
 	               PyModule_AddStringConstant(module, "VERSION", STATD_RELEASE) < 0))
 		Py_CLEAR(module);

@@ -1,205 +1,228 @@
-/* Everything but tensors. A handle crosses as its number. */
-#include "native.h"
+/* Counters, gauges, timers and resources. */
+#include <math.h>
+#include <string.h>
 
+#include "handle.h"
 #include "proto/limits.h"
 
-struct labels {
-	const char *list[2 * LABELS_MAX + 1];
+struct naming {
+	const char *name, *labels[2 * LABELS_MAX + 1];
+	PyObject *keywords; /* the labels as text; it keeps the strings above alive */
+	unsigned flags;
 };
 
-/* From a dict of str to str. */
-static int to_labels(PyObject *dict, void *ret_labels)
+static void naming_clear(struct naming *naming)
 {
-	const char **next = ((struct labels *)ret_labels)->list;
+	Py_XDECREF(naming->keywords);
+}
+
+/* A number is written as the daemon writes one that a JSON client sends, so that both name one series. */
+static PyObject *label_text(PyObject *name, PyObject *value)
+{
+	AUTO(drop_object) PyObject *number = plain_number(value);
+
+	if (!number)
+		return NULL;
+	if (PyBool_Check(number))
+		return PyUnicode_FromString(number == Py_True ? "true" : "false");
+	if (PyLong_Check(number))
+		return PyNumber_ToBase(number, 10);
+	if (!PyFloat_Check(number))
+		return PyErr_Format(PyExc_TypeError, "the label %R must be a str or a number, not %R", name,
+		                    (PyObject *)Py_TYPE(value));
+
+	double real = PyFloat_AsDouble(number);
+	AUTO(drop_object) PyObject *simplest = fmod(real, 1) == 0 ? PyLong_FromDouble(real) : PyFloat_FromDouble(real);
+
+	return simplest ? PyObject_Repr(simplest) : NULL;
+}
+
+/* Returns the text, which `naming` holds. The caller's own dict is left as it was. */
+static PyObject *label_convert(struct naming *naming, PyObject *given, PyObject *name, PyObject *value)
+{
+	AUTO(drop_object) PyObject *text = label_text(name, value);
+
+	if (text && naming->keywords == given) {
+		naming->keywords = PyDict_Copy(given);
+		Py_DECREF(given);
+	}
+	return text && naming->keywords && PyDict_SetItem(naming->keywords, name, text) == 0 ? text : NULL;
+}
+
+/* `flag` is a keyword that is no label but sets STATD_UNPAIRED, or NULL. */
+static bool naming_parse(struct naming *naming, PyObject *arguments, PyObject *keywords, const char *flag)
+{
+	const char **next = naming->labels;
 	PyObject *name, *value;
 
-	if (PyDict_Size(dict) > LABELS_MAX) {
-		raise_errno(E2BIG);
+	naming->keywords = Py_XNewRef(keywords);
+	if (PyTuple_Size(arguments) != 1) {
+		PyErr_SetString(PyExc_TypeError, "expected the series' name, and then its labels as keywords");
 		return false;
 	}
-	for (Py_ssize_t place = 0; PyDict_Next(dict, &place, &name, &value); next += 2)
-		if (!to_text(name, &next[0]) || !to_text(value, &next[1]))
+	for (Py_ssize_t place = 0; keywords && PyDict_Next(keywords, &place, &name, &value);) {
+		if (!to_text(name, &next[0]))
 			return false;
+		if (flag && strcmp(next[0], flag) == 0) {
+			naming->flags = PyObject_IsTrue(value) ? STATD_UNPAIRED : 0;
+			continue;
+		}
+		if (next == &naming->labels[2 * LABELS_MAX])
+			return raise_errno(E2BIG);
+		if (!PyUnicode_CheckExact(value) && !PyUnicode_Check(value))
+			value = label_convert(naming, keywords, name, value);
+		if (!value || !to_text(value, &next[1]))
+			return false;
+		next += 2;
+	}
 	*next = NULL;
-	return !PyErr_Occurred();
+	return !(naming->flags && PyErr_Occurred()) && to_text(PyTuple_GetItem(arguments, 0), &naming->name);
 }
 
-/* A process that is out of room carries on with an inert handle, and the daemon raises that as `dropped`. */
-static PyObject *handle_result(uint32_t id)
+#define NEW(kind, flag, ...)                                                                                     \
+	static PyObject *kind##_new(PyTypeObject *type, PyObject *arguments, PyObject *keywords)                 \
+	{                                                                                                        \
+		AUTO(naming_clear) struct naming naming = { 0 };                                                 \
+                                                                                                                 \
+		if (!naming_parse(&naming, arguments, keywords, flag))                                           \
+			return NULL;                                                                             \
+		return handle_new(type, WITHOUT_GIL(has_readers, statd_##kind##_get(__VA_ARGS__).id), arguments, \
+		                  naming.keywords);                                                              \
+	}
+
+NEW(counter, NULL, naming.name, naming.labels)
+NEW(gauge, NULL, naming.name, naming.labels)
+NEW(timer, NULL, naming.name, naming.labels)
+NEW(resource, "unpaired", naming.name, naming.labels, naming.flags)
+
+static int to_real(PyObject *object, double *ret_real)
 {
-	return id || errno == ENOMEM || errno == EFBIG ? PyLong_FromUnsignedLong(id) : raise_errno(errno);
+	*ret_real = PyFloat_AsDouble(object);
+	return *ret_real != -1 || !PyErr_Occurred();
 }
 
-#define GET(kind, ...)                                                                                              \
-	static PyObject *kind##_get(PyObject *Py_UNUSED(module), PyObject *arguments)                               \
-	{                                                                                                           \
-		const char *name;                                                                                   \
-		struct labels labels;                                                                               \
-		uint64_t extra = 0;                                                                                 \
-                                                                                                                    \
-		if (!PyArg_ParseTuple(arguments, "O&O&|O&", to_text, &name, to_labels, &labels, to_amount, &extra)) \
-			return NULL;                                                                                \
-		return handle_result(statd_##kind##_get(__VA_ARGS__).id);                                           \
-	}
-
-GET(counter, name, labels.list)
-GET(gauge, name, labels.list)
-GET(timer, name, labels.list)
-GET(resource, name, labels.list, extra ? STATD_UNPAIRED : 0)
-GET(heartbeat, name, extra)
-GET(span, name)
-
-#define UPDATE(kind, verb)                                                                        \
-	static PyObject *kind##_##verb(PyObject *Py_UNUSED(module), PyObject *id)                 \
-	{                                                                                         \
-		statd_##kind##_##verb((statd_##kind){ (uint32_t)PyLong_AsUnsignedLongMask(id) }); \
-		return PyErr_Occurred() ? NULL : Py_NewRef(Py_None);                              \
-	}
-
-UPDATE(resource, acquiring)
-UPDATE(resource, releasing)
-UPDATE(heartbeat, beat)
-UPDATE(heartbeat, idle)
-UPDATE(span, end)
-
-static int to_real(PyObject *object, void *ret_real)
+/* Nanoseconds, or a timedelta. A fraction is refused, since it is most likely seconds. */
+static int to_duration(PyObject *object, uint64_t *ret_ns)
 {
-	*(double *)ret_real = PyFloat_AsDouble(object);
-	return !PyErr_Occurred();
+	if (PyFloat_Check(object) && fmod(PyFloat_AsDouble(object), 1) != 0) {
+		PyErr_Format(PyExc_TypeError, "observe() takes whole nanoseconds or a timedelta, not %R", object);
+		return false;
+	}
+	if (PyLong_CheckExact(object) || !PyObject_HasAttrString(object, "total_seconds"))
+		return to_amount(object, ret_ns);
+
+	AUTO(drop_object) PyObject *seconds = PyObject_CallMethod(object, "total_seconds", NULL);
+	double real;
+
+	if (!seconds || !to_real(seconds, &real))
+		return false;
+
+	AUTO(drop_object) PyObject *ns = PyLong_FromDouble(round(real * 1e6) * 1e3);
+
+	return ns && to_amount(ns, ret_ns);
 }
 
-#define UPDATE_WITH(kind, verb, type, convert)                                           \
-	static PyObject *kind##_##verb(PyObject *Py_UNUSED(module), PyObject *arguments) \
-	{                                                                                \
-		statd_##kind handle;                                                     \
-		type value;                                                              \
-                                                                                         \
-		if (!PyArg_ParseTuple(arguments, "IO&", &handle.id, convert, &value))    \
-			return NULL;                                                     \
-		statd_##kind##_##verb(handle, value);                                    \
-		Py_RETURN_NONE;                                                          \
+#define REQUIRED (-1)
+
+/* The method `verb`, whose one argument is called `name` and is `otherwise` if it is left out. */
+#define UPDATE(kind, verb, name, type, convert, otherwise)                                                             \
+	static PyObject *kind##_##verb(struct handle *handle, PyObject *const *arguments, Py_ssize_t count,            \
+	                               PyObject *names)                                                                \
+	{                                                                                                              \
+		type value = (type)(otherwise);                                                                        \
+		PyObject *given;                                                                                       \
+                                                                                                                       \
+		if (!one_argument(#verb, name, arguments, count, names, &given) || (given && !convert(given, &value))) \
+			return NULL;                                                                                   \
+		if (!given && (otherwise) == REQUIRED)                                                                 \
+			return PyErr_Format(PyExc_TypeError, #verb "() needs its argument, " name);                    \
+		statd_##kind##_##verb((statd_##kind){ handle->id }, value);                                            \
+		Py_RETURN_NONE;                                                                                        \
 	}
 
-UPDATE_WITH(gauge, set, double, to_real)
-UPDATE_WITH(gauge, add, double, to_real)
-UPDATE_WITH(timer, observe, uint64_t, to_amount)
-UPDATE_WITH(resource, acquired, uint64_t, to_amount)
-UPDATE_WITH(resource, released, uint64_t, to_amount)
-UPDATE_WITH(span, begin, uint64_t, to_amount)
-UPDATE_WITH(span, event, uint64_t, to_amount)
+UPDATE(counter, add, "n", uint64_t, to_amount, 1)
+UPDATE(gauge, set, "value", double, to_real, REQUIRED)
+UPDATE(gauge, add, "step", double, to_real, 1)
+UPDATE(timer, observe, "ns", uint64_t, to_duration, REQUIRED)
+UPDATE(resource, acquired, "bytes", uint64_t, to_amount, 0)
+UPDATE(resource, released, "bytes", uint64_t, to_amount, 0)
 
-static PyObject *span_record(PyObject *Py_UNUSED(module), PyObject *arguments)
+static PyObject *resource_acquiring(struct handle *handle, PyObject *Py_UNUSED(unused))
 {
-	statd_span span;
-	uint64_t item;
-	unsigned long long began;
-
-	if (!PyArg_ParseTuple(arguments, "IO&K", &span.id, to_amount, &item, &began))
-		return NULL;
-	statd_span_record(span, item, began);
+	statd_resource_acquiring((statd_resource){ handle->id });
 	Py_RETURN_NONE;
 }
 
-static PyObject *gauge_value(PyObject *Py_UNUSED(module), PyObject *arguments)
+static PyObject *resource_releasing(struct handle *handle, PyObject *Py_UNUSED(unused))
 {
-	statd_gauge gauge;
+	statd_resource_releasing((statd_resource){ handle->id });
+	Py_RETURN_NONE;
+}
 
-	return PyArg_ParseTuple(arguments, "I", &gauge.id) ? PyFloat_FromDouble(statd_gauge_value(gauge)) : NULL;
+static PyObject *counter_value(struct handle *handle, void *Py_UNUSED(unused))
+{
+	return PyLong_FromUnsignedLongLong(statd_counter_value((statd_counter){ handle->id }));
+}
+
+static PyObject *gauge_value(struct handle *handle, void *Py_UNUSED(unused))
+{
+	return PyFloat_FromDouble(statd_gauge_value((statd_gauge){ handle->id }));
 }
 
 /* An inert handle reads as zeros. */
-static PyObject *timer_read(PyObject *Py_UNUSED(module), PyObject *arguments)
+static PyObject *timer_read(struct handle *handle, PyObject *Py_UNUSED(unused))
 {
-	statd_timer timer;
 	statd_timer_summary s = { 0 };
 
-	if (!PyArg_ParseTuple(arguments, "I", &timer.id))
-		return NULL;
-	statd_timer_read(timer, &s);
+	statd_timer_read((statd_timer){ handle->id }, &s);
 	return Py_BuildValue("KKKKKKKK", s.count, s.sum_ns, s.min_ns, s.max_ns, s.second_max_ns, s.p50_ns, s.p90_ns,
 	                     s.p99_ns);
 }
 
-static PyObject *resource_read(PyObject *Py_UNUSED(module), PyObject *arguments)
+static PyObject *resource_read(struct handle *handle, PyObject *Py_UNUSED(unused))
 {
-	statd_resource resource;
 	statd_resource_summary s = { 0 };
 
-	if (!PyArg_ParseTuple(arguments, "I", &resource.id))
-		return NULL;
-	statd_resource_read(resource, &s);
+	statd_resource_read((statd_resource){ handle->id }, &s);
 	return Py_BuildValue("KKKKKKLL", s.acquire_attempts, s.acquired, s.acquired_bytes, s.release_attempts,
 	                     s.released, s.released_bytes, s.live, s.live_bytes);
 }
 
-static PyObject *init(PyObject *Py_UNUSED(module), PyObject *name)
-{
-	const char *app;
+static PyMethodDef counter_methods[] = {
+	METHOD("add", counter_add, ONE_ARGUMENT, "add($self, /, n=1)\n--\n\nAdds a whole number that is not negative."),
+	{ 0 },
+};
+static PyGetSetDef counter_properties[] = {
+	{ "value", (getter)counter_value, NULL, "What this process has added.", NULL },
+	{ 0 },
+};
+static PyMethodDef gauge_methods[] = {
+	METHOD("set", gauge_set, ONE_ARGUMENT, "set($self, /, value)\n--\n\n"),
+	METHOD("add", gauge_add, ONE_ARGUMENT, "add($self, /, step=1)\n--\n\n"),
+	{ 0 },
+};
+static PyGetSetDef gauge_properties[] = { { "value", (getter)gauge_value, NULL, NULL, NULL }, { 0 } };
+static PyMethodDef timer_methods[] = {
+	METHOD("observe", timer_observe, ONE_ARGUMENT, "observe($self, /, ns)\n--\n\nAlso takes a timedelta."),
+	METHOD("_read", timer_read, METH_NOARGS, NULL),
+	{ 0 },
+};
+static PyMethodDef resource_methods[] = {
+	METHOD("acquiring", resource_acquiring, METH_NOARGS, "Counts an attempt."),
+	METHOD("acquired", resource_acquired, ONE_ARGUMENT, "acquired($self, /, bytes=0)\n--\n\n"),
+	METHOD("releasing", resource_releasing, METH_NOARGS, "Counts an attempt."),
+	METHOD("released", resource_released, ONE_ARGUMENT, "released($self, /, bytes=0)\n--\n\n"),
+	METHOD("_read", resource_read, METH_NOARGS, NULL),
+	{ 0 },
+};
 
-	if (!to_text(name, &app))
-		return NULL;
-
-	int r = statd_init(app);
-
-	return r == 0 || r == -EALREADY ? PyBool_FromLong(r == 0) : raise_errno(-r);
-}
-
-static PyObject *step(PyObject *Py_UNUSED(module), PyObject *number)
-{
-	uint64_t value;
-
-	if (!to_amount(number, &value))
-		return NULL;
-	statd_step(value);
-	Py_RETURN_NONE;
-}
-
-static PyObject *report(PyObject *Py_UNUSED(module), PyObject *arguments)
-{
-	const char *kind, *name, *op, *message;
-
-	if (!PyArg_ParseTuple(arguments, "szzs:report", &kind, &name, &op, &message))
-		return NULL;
-	return status_result(statd_report(kind, name, op, message));
-}
-
-static PyObject *now(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(unused))
-{
-	return PyLong_FromUnsignedLongLong(statd_now());
-}
-
-static PyObject *profiling(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(unused))
-{
-	return PyBool_FromLong(statd_profiling());
-}
-
-PyMethodDef series_functions[] = {
-	FUNCTION(counter_get, METH_VARARGS),
-	FUNCTION(gauge_get, METH_VARARGS),
-	FUNCTION(gauge_set, METH_VARARGS),
-	FUNCTION(gauge_add, METH_VARARGS),
-	FUNCTION(gauge_value, METH_VARARGS),
-	FUNCTION(timer_get, METH_VARARGS),
-	FUNCTION(timer_observe, METH_VARARGS),
-	FUNCTION(timer_read, METH_VARARGS),
-	FUNCTION(resource_get, METH_VARARGS),
-	FUNCTION(resource_acquiring, METH_O),
-	FUNCTION(resource_acquired, METH_VARARGS),
-	FUNCTION(resource_releasing, METH_O),
-	FUNCTION(resource_released, METH_VARARGS),
-	FUNCTION(resource_read, METH_VARARGS),
-	FUNCTION(heartbeat_get, METH_VARARGS),
-	FUNCTION(heartbeat_beat, METH_O),
-	FUNCTION(heartbeat_idle, METH_O),
-	FUNCTION(span_get, METH_VARARGS),
-	FUNCTION(span_begin, METH_VARARGS),
-	FUNCTION(span_end, METH_O),
-	FUNCTION(span_event, METH_VARARGS),
-	FUNCTION(span_record, METH_VARARGS),
-	FUNCTION(init, METH_O),
-	FUNCTION(step, METH_O),
-	FUNCTION(report, METH_VARARGS),
-	FUNCTION(now, METH_NOARGS),
-	FUNCTION(profiling, METH_NOARGS),
+const struct handle_class series_classes[] = {
+	{ "statd.Counter", "Counter(name, /, **labels)\n--\n\nA total that only rises.", counter_new, counter_methods,
+	  counter_properties },
+	{ "statd.Gauge", "Gauge(name, /, **labels)\n--\n\nOne value for the whole process.", gauge_new, gauge_methods,
+	  gauge_properties },
+	{ "statd._native.Timer", "Timer(name, /, **labels)\n--\n\n", timer_new, timer_methods, NULL },
+	{ "statd._native.Resource", "Resource(name, /, *, unpaired=False, **labels)\n--\n\n", resource_new,
+	  resource_methods, NULL },
 	{ 0 },
 };

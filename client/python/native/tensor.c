@@ -5,15 +5,7 @@
 /* Below this, giving up the GIL can cost more than the scan. */
 #define LONG_SCAN_BYTES 65536
 
-/* A check holds the watches' lock while a reader waits for the GIL, so nobody may wait for that lock with the GIL. */
-#define WITHOUT_GIL(needed, call)                                             \
-	({                                                                    \
-		PyThreadState *saved = (needed) ? PyEval_SaveThread() : NULL; \
-		int result = (call);                                          \
-		if (saved)                                                    \
-			PyEval_RestoreThread(saved);                          \
-		result;                                                       \
-	})
+bool has_readers;
 
 static int read_device(void *reader, void *to, const void *from, size_t size)
 {
@@ -38,6 +30,7 @@ static int to_tensor(PyObject *tuple, void *ret_tensor)
 
 	if (!reader)
 		return false;
+	has_readers |= reader != Py_None;
 	*(statd_tensor *)ret_tensor = (statd_tensor){
 		.data = PyLong_AsVoidPtr(PyTuple_GetItem(tuple, 0)),
 		.size = PyLong_AsSize_t(PyTuple_GetItem(tuple, 1)),
@@ -87,8 +80,25 @@ static PyObject *scan(PyObject *Py_UNUSED(module), PyObject *tuple)
 
 	if (r < 0)
 		return tensor_error(r);
-	return Py_BuildValue("KKKKLdddd", s.count, s.nan, s.pos_inf, s.neg_inf, s.first_bad, s.min, s.max, s.mean,
-	                     s.norm);
+	return Py_BuildValue("KKKKNdddd", s.count, s.nan, s.pos_inf, s.neg_inf,
+	                     s.first_bad < 0 ? Py_NewRef(Py_None) : PyLong_FromLongLong(s.first_bad), s.min, s.max,
+	                     s.mean, s.norm);
+}
+
+/* What statd.torch asks of every op's output, given its address, size and dtype: a bit each for NaN, +Inf and -Inf. */
+static PyObject *flaws(PyObject *Py_UNUSED(module), PyObject *arguments)
+{
+	unsigned long long data, size;
+	unsigned dtype;
+	statd_tensor_summary s;
+
+	if (!PyArg_ParseTuple(arguments, "KKI", &data, &size, &dtype))
+		return NULL;
+
+	statd_tensor tensor = { .data = (const void *)(uintptr_t)data, .size = size, .dtype = dtype };
+	int r = WITHOUT_GIL(size >= LONG_SCAN_BYTES, statd_scan(&tensor, &s));
+
+	return r < 0 ? tensor_error(r) : PyLong_FromLong((s.nan ? 1 : 0) | (s.pos_inf ? 2 : 0) | (s.neg_inf ? 4 : 0));
 }
 
 static PyObject *watch(PyObject *Py_UNUSED(module), PyObject *arguments)
@@ -111,7 +121,13 @@ static PyObject *unwatch(PyObject *Py_UNUSED(module), PyObject *text)
 {
 	const char *name;
 
-	return to_text(text, &name) ? PyBool_FromLong(WITHOUT_GIL(true, statd_unwatch(name)) == 0) : NULL;
+	if (!to_text(text, &name))
+		return NULL;
+
+	int r = WITHOUT_GIL(true, statd_unwatch(name));
+
+	/* From inside a check the watch stays, and so must its tensor. */
+	return r == -EDEADLK ? raise_errno(-r) : PyBool_FromLong(r == 0);
 }
 
 static PyObject *watching(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(unused))
@@ -131,11 +147,17 @@ static PyObject *check(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(unused))
 	return count_result(WITHOUT_GIL(true, statd_check()));
 }
 
+/* Another thread may be about to start the first watch. */
+static bool may_check(void)
+{
+	return has_readers || statd_watching();
+}
+
 static PyObject *op_begin(PyObject *Py_UNUSED(module), PyObject *text)
 {
 	const char *name;
 
-	return to_text(text, &name) ? count_result(WITHOUT_GIL(statd_watching(), statd_op_begin(name))) : NULL;
+	return to_text(text, &name) ? count_result(WITHOUT_GIL(may_check(), statd_op_begin(name))) : NULL;
 }
 
 static PyObject *op_end(PyObject *Py_UNUSED(module), PyObject *tuple)
@@ -146,7 +168,7 @@ static PyObject *op_end(PyObject *Py_UNUSED(module), PyObject *tuple)
 	while (outputs && done < count && to_tensor(PyTuple_GetItem(tuple, done), &outputs[done]))
 		done++;
 
-	int r = WITHOUT_GIL(statd_watching(), statd_op_end(outputs, (size_t)done));
+	int r = WITHOUT_GIL(may_check(), statd_op_end(outputs, (size_t)done));
 
 	PyMem_Free(outputs);
 	if (done != count)
@@ -155,9 +177,15 @@ static PyObject *op_end(PyObject *Py_UNUSED(module), PyObject *tuple)
 }
 
 PyMethodDef tensor_functions[] = {
-	FUNCTION(address, METH_O),       FUNCTION(scan, METH_O),
-	FUNCTION(watch, METH_VARARGS),   FUNCTION(unwatch, METH_O),
-	FUNCTION(watching, METH_NOARGS), FUNCTION(ordered, METH_O),
-	FUNCTION(check, METH_NOARGS),    FUNCTION(op_begin, METH_O),
-	FUNCTION(op_end, METH_O),        { 0 },
+	FUNCTION(address, METH_O),
+	FUNCTION(scan, METH_O),
+	FUNCTION(watch, METH_VARARGS),
+	FUNCTION(unwatch, METH_O),
+	FUNCTION(watching, METH_NOARGS),
+	FUNCTION(ordered, METH_O),
+	FUNCTION(check, METH_NOARGS),
+	FUNCTION(op_begin, METH_O),
+	FUNCTION(op_end, METH_O),
+	FUNCTION(flaws, METH_VARARGS),
+	{ 0 },
 };

@@ -20,15 +20,16 @@ _FLOAT_FORMATS = {"d": "f64", "f": "f32", "e": "f16", "Zd": "f64", "Zf": "f32"}
 _NOT_DENSE = "cannot be watched: its elements are not dense in memory, as in a slice. Watch its base, or a copy"
 
 
-def _buffer_dtype(view: memoryview) -> str:
-    letters = view.format.lstrip("@=<>!")
-    if view.format[0] in (">!" if sys.byteorder == "little" else "<") and view.itemsize > 1:
-        raise ValueError(f"the format {view.format!r} is not in this machine's byte order")
+@functools.lru_cache
+def _buffer_code(format: str, element: int) -> int:
+    letters = format.lstrip("@=<>!")
+    if format[0] in (">!" if sys.byteorder == "little" else "<") and element > 1:
+        raise ValueError(f"the format {format!r} is not in this machine's byte order")
     if letters == "O":
         raise TypeError("an array of Python objects holds no numbers to look at")
     if len(letters) == 1 and letters in "bhilqnBHILQN?":
-        return f"{'i' if letters.islower() else 'u'}{8 * view.itemsize}"
-    return _FLOAT_FORMATS.get(letters, "bytes")
+        return CODES[f"{'i' if letters.islower() else 'u'}{8 * element}"]
+    return CODES[_FLOAT_FORMATS.get(letters, "bytes")]
 
 
 def _span(shape: Any, strides: Any) -> tuple[int, int]:
@@ -55,8 +56,11 @@ def _view(array: Any) -> memoryview:
 
 
 def _buffer_range(view: memoryview) -> tuple[Memory, bool]:
-    below, above = _span(view.shape, view.strides) if view.nbytes else (0, -view.itemsize)
-    memory = (_native.address(view) - below, below + above + view.itemsize, CODES[_buffer_dtype(view)], None, view)
+    code = _buffer_code(view.format, view.itemsize)
+    if view.contiguous or not view.nbytes:
+        return (_native.address(view), view.nbytes, code, None, view), True
+    below, above = _span(view.shape, view.strides)
+    memory = (_native.address(view) - below, below + above + view.itemsize, code, None, view)
     return memory, is_dense(view.shape, view.strides, view.itemsize)
 
 
@@ -102,10 +106,10 @@ def _plain(tensor: Any) -> Any:
 
 
 def _tensor_range(tensor: Any) -> tuple[Memory, bool]:
-    size = (_span(tensor.shape, tensor.stride())[1] + 1) * tensor.element_size() if tensor.numel() else 0
+    dense = tensor.is_contiguous() or is_dense(tensor.shape, tensor.stride(), 1)
+    size = (tensor.numel() if dense else _span(tensor.shape, tensor.stride())[1] + 1) * tensor.element_size()
     reader = None if tensor.is_cpu or not size else _device_reader(tensor, size)
-    memory = (tensor.data_ptr(), size, torch_code(tensor.dtype), reader, tensor)
-    return memory, is_dense(tensor.shape, tensor.stride(), 1)
+    return (tensor.data_ptr(), size, torch_code(tensor.dtype), reader, tensor), dense
 
 
 def _is_tensor(array: object) -> bool:
@@ -130,8 +134,9 @@ def to_scan(array: Any, dtype: str | None = None) -> Memory:
         with unobserved():
             return _as(_tensor_range(tensor.resolve_conj().resolve_neg().contiguous())[0], dtype)
     view = _view(array)
+    code = _buffer_code(view.format, view.itemsize)
     ordered = view if view.c_contiguous else memoryview(view.tobytes())
-    return _as((_native.address(ordered), view.nbytes, CODES[_buffer_dtype(view)], None, ordered), dtype)
+    return _as((_native.address(ordered), view.nbytes, code, None, ordered), dtype)
 
 
 def to_watch(array: object, dtype: str | None = None) -> Memory:

@@ -4,51 +4,20 @@ import os
 import warnings
 from datetime import timedelta
 from numbers import Real
-from typing import Self
 
 from . import _native
-from ._series import Handle
+from ._native import Heartbeat
 from ._stretch import Stretch
 
 
-class Heartbeat(Handle):
-    """A sign of life. Once it has beaten, a silence longer than its timeout is a stall."""
-    __slots__ = ()
-
-    def beat(self) -> None:
-        _native.heartbeat_beat(self._id)
-
-    def idle(self) -> None:
-        """No beat is expected until the next one."""
-        _native.heartbeat_idle(self._id)
-
-
-class Span(Handle, Stretch):
-    """A stretch of one thread's work, as a context manager or a decorator.
+class Span(_native.Span, Stretch):  # type: ignore[misc]
+    """A stretch of one thread's work, as a context manager or a decorator. `item` is what is being worked on, such as a
+    request's id.
 
     Tasks share their thread, so `async with` leaves the thread's open spans alone and records after the fact."""
-    __slots__ = ("_item",)
-    _item: int
-
-    def __enter__(self) -> Self:
-        _native.span_begin(self._id, self._item)
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        _native.span_end(self._id)
-
-    def record(self, began: int) -> None:
-        """Records a span that ends now. `began` is from statd.now()."""
-        _native.span_record(self._id, self._item, began)
-
-    def event(self) -> None:
-        """Records an instant."""
-        _native.span_event(self._id, self._item)
-
-    def _now(self) -> int:
-        return _native.now()
-
-    _record = record
+    __slots__ = ()
+    _now = staticmethod(_native.now)
+    _record = _native.Span.record
 
 
 def init(app: str) -> None:
@@ -62,7 +31,7 @@ def init(app: str) -> None:
 
 def timeout_ns(timeout: object) -> int:
     seconds = timeout.total_seconds() if isinstance(timeout, timedelta) else timeout
-    if not isinstance(seconds, Real):
+    if not isinstance(seconds, (int, float, Real)):
         raise TypeError(f"a timeout is seconds or a timedelta, not {type(timeout).__name__}")
     if not 0 < float(seconds) < 2**63 / 1e9:
         raise ValueError(f"a timeout must be above 0 seconds and below 292 years, not {timeout!r}")
@@ -71,14 +40,7 @@ def timeout_ns(timeout: object) -> int:
 
 def heartbeat(name: str, timeout: float | timedelta = 10) -> Heartbeat:
     """`timeout` is in seconds, and the latest given for the name holds. The first beat arms the heartbeat."""
-    return Heartbeat(_native.heartbeat_get(name, {}, timeout_ns(timeout)), (heartbeat, (name, timeout)))
-
-
-def span(name: str, item: int = 0) -> Span:
-    """`item` is what is being worked on, such as a request's id."""
-    handle = Span(_native.span_get(name, {}), (span, (name, item)))
-    handle._item = item
-    return handle
+    return Heartbeat(name, timeout_ns(timeout))
 
 
 def report(kind: str, message: str, *, name: str | None = None, op: str | None = None) -> None:

@@ -2,16 +2,19 @@
 import functools
 from collections.abc import Callable
 from contextvars import ContextVar
-from typing import Any, TypeVar, cast
+from typing import Any, Self, TypeVar, cast
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+# When each of a handle's stretches began, by ticket and oldest first.
+Running = dict[object, int]
 
-# Each thread and task has its own, so that one timer serves any number of them at once.
-_begun: ContextVar[tuple[tuple[object, int], ...]] = ContextVar("statd.begun", default=())
+# The stretches of this thread or task that overlap an earlier one of their handle, which serves any number at once.
+_tickets: ContextVar[list[tuple[Running, object]]] = ContextVar("statd.tickets", default=[])
 
 
 class Stretch:
     __slots__ = ()
+    _running: Running
 
     def _now(self) -> int:
         raise NotImplementedError
@@ -19,30 +22,27 @@ class Stretch:
     def _record(self, began: int) -> None:
         raise NotImplementedError
 
-    def __enter__(self) -> object:
-        self._start()
+    def __enter__(self) -> Self:
+        running, ticket = self._running, object()
+        running[ticket] = self._now()
+        if len(running) > 1:
+            _tickets.set([*(held for held in _tickets.get() if held[1] in held[0]), (running, ticket)])
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._stop()
+        """Without a ticket here, the stretch is the handle's first, or that of a generator that has changed threads."""
+        running = self._running
+        own = [ticket for _, ticket in reversed(_tickets.get()) if ticket in running] if len(running) > 1 else None
+        for ticket in own or tuple(running):
+            if (began := running.pop(ticket, None)) is not None:
+                self._record(began)
+                return
 
-    async def __aenter__(self) -> None:
-        self._start()
+    async def __aenter__(self) -> Self:
+        return Stretch.__enter__(self)
 
     async def __aexit__(self, *_: object) -> None:
-        self._stop()
-
-    def _start(self) -> None:
-        _begun.set((*_begun.get(), (self, self._now())))
-
-    def _stop(self) -> None:
-        """Generators make stretches end out of order. One that began in another thread or task is left out."""
-        begun = _begun.get()
-        for index in range(len(begun) - 1, -1, -1):
-            if begun[index][0] is self:
-                self._record(begun[index][1])
-                _begun.set(begun[:index] + begun[index + 1:])
-                return
+        Stretch.__exit__(self)
 
     def __call__(self, function: Function) -> Function:
         """Measures each call. That of a coroutine or a generator lasts until it finishes."""

@@ -1,19 +1,20 @@
 """Scans, watches and ops."""
-import _thread
 import os
+from _thread import RLock  # type: ignore[attr-defined]  # threading is slow to import
 from collections.abc import Sequence
 from typing import NamedTuple, Self
 
 from . import _memory, _native
 
 # _native.kept holds what is watched: by name if the program asked, and by a key in _ordered if an op rule did.
-_kept_lock = _thread.allocate_lock()
+# A finalizer that unwatches may run while its own thread has the lock.
+_kept_lock = RLock()
 _ordered: set[int] = set()
 
 
 def _after_fork() -> None:
     global _kept_lock
-    _kept_lock = _thread.allocate_lock()
+    _kept_lock = RLock()
 
 
 os.register_at_fork(after_in_child=_after_fork)
@@ -34,8 +35,7 @@ class TensorSummary(NamedTuple):
 
 def scan(array: object, *, dtype: str | None = None) -> TensorSummary:
     """Statistics of a PyTorch tensor or any buffer, in one pass. `dtype`, such as "bf16", overrides its own."""
-    summary = TensorSummary(*_native.scan(_memory.to_scan(array, dtype)))
-    return summary._replace(first_bad=None) if summary.first_bad == -1 else summary
+    return TensorSummary._make(_native.scan(_memory.to_scan(array, dtype)))
 
 
 def watch(name: str, array: object, frozen: bool = False, *, allow_inf: bool = False, stays_mapped: bool = False,
@@ -86,12 +86,16 @@ def _keep_ordered(memories: tuple[_memory.Memory, ...]) -> None:
 
 
 class Op:
-    """A span with a check of every watch at each end. `findings` is how many those checks raised."""
+    """A span with a check of every watch at each end. `findings` is how many those checks raised.
+
+    `outputs` are the arrays that the op is meant to write. Append those that it makes to the Op's own list."""
     __slots__ = ("_name", "outputs", "findings")
 
-    def __init__(self, name: str, outputs: list[object]) -> None:
+    def __init__(self, name: str, outputs: list[object] | tuple[object, ...] = ()) -> None:
+        if not isinstance(outputs, (list, tuple)):
+            raise TypeError(f"outputs must be a list or a tuple of arrays, not {type(outputs).__name__}")
         self._name = name
-        self.outputs = outputs
+        self.outputs = list(outputs)
         self.findings = 0
 
     def __enter__(self) -> Self:
@@ -100,10 +104,3 @@ class Op:
 
     def __exit__(self, *_: object) -> None:
         self.findings += end_op(self.outputs)
-
-
-def op(name: str, outputs: list[object] | tuple[object, ...] = ()) -> Op:
-    """`outputs` are the arrays that the op is meant to write. Append those that it makes to the Op's own list."""
-    if not isinstance(outputs, (list, tuple)):
-        raise TypeError(f"outputs must be a list or a tuple of arrays, not {type(outputs).__name__}")
-    return Op(name, list(outputs))

@@ -1,5 +1,6 @@
 """Checks each loss, and the parameters after each step, and raises `nonfinite` when they turn bad."""
 import gc
+import itertools
 import logging
 import threading
 import time
@@ -37,30 +38,31 @@ def name_of(key: int) -> str | None:
     return max(names, key=len) if names else None
 
 
-def parameters_of(optimizer: Any) -> list[Any]:
-    return floats(tensor for group in optimizer.param_groups for tensor in group["params"] if tensor.requires_grad)
+def parameters_of(groups: list[dict[str, Any]]) -> list[Any]:
+    return [tensor for group in groups for tensor in group["params"] if not tensor.is_sparse]
 
 
 @dataclass(eq=False)
 class Trained:
     """What is known of one optimizer's parameters."""
-    tolerated: dict[int, int]  # by id: the flaws that were there from the start, as in a learned mask
+    groups: int = 0  # how many of its groups have been met
+    tolerated: dict[int, int] = field(default_factory=dict)  # by id: flaws from the start, as in a learned mask
     unchecked_step: int | None = None
     due_ns: int = 0
 
-    @classmethod
-    def of(cls, optimizer: Any) -> "Trained":
+    def meet(self, groups: list[dict[str, Any]]) -> None:
         """A parameter that has no gradient is not in use, and may hold anything."""
-        parameters = parameters_of(optimizer)
+        parameters, self.groups = floats(parameters_of(groups[self.groups:])), len(groups)
         flawed = Probe(parameters).flawed()
-        return cls({id(tensor): NAN | INF if tensor.grad is None else INF
-                    for tensor in parameters if id(tensor) in flawed})
+        self.tolerated |= {id(tensor): NAN | INF if tensor.grad is None else INF
+                           for tensor in parameters if id(tensor) in flawed}
 
 
 @dataclass
 class Round:
     """A loss, the parameters after the step that followed it, or both."""
     step: int
+    backward_pass: int = 0  # counted until the first step, for a script that updates its parameters itself
     loss: Probe | None = None
     parameters: Probe | None = None
     trained: Trained | None = None
@@ -79,14 +81,16 @@ class Checks:
         self._trained: weakref.WeakKeyDictionary[Any, Trained] = weakref.WeakKeyDictionary()
         self._open: dict[int, Round] = {}  # by thread: a loss that waits for its step
         self._rounds: deque[Round] = deque()
+        self._passes = itertools.count()
         self._bad_loss = False
+        self._told = False  # a loss has been reported, and the step that it leads to is still to come
         self._spoiled: weakref.WeakSet[Trained] = weakref.WeakSet()
 
     def loss(self, step: int, losses: list[Any]) -> None:
         with self._lock:
             if earlier := self._open.pop(threading.get_ident(), None):
                 self._rounds.append(earlier)
-            opened = self._open[threading.get_ident()] = Round(step)
+            opened = self._open[threading.get_ident()] = Round(step, 0 if step else next(self._passes))
             opened.loss = self._probe(opened, [loss.detach() for loss in losses])
             if opened.loss.ready() and opened.loss.flawed():
                 self._catch_up()
@@ -94,14 +98,15 @@ class Checks:
 
     def before_step(self, optimizer: Any) -> None:
         with self._lock:
-            if optimizer not in self._trained:
-                self._trained[optimizer] = Trained.of(optimizer)
+            trained = self._trained.get(optimizer) or self._trained.setdefault(optimizer, Trained())
+            if trained.groups < len(optimizer.param_groups):
+                trained.meet(optimizer.param_groups)
 
     def after_step(self, step: int, optimizer: Any) -> None:
         with self._lock:
             closed = self._open.pop(threading.get_ident(), None) or Round(step)
-            closed.step = step  # each optimizer counts its own
-            trained = self._trained.setdefault(optimizer, Trained({}))
+            closed.step, closed.backward_pass = step, 0  # each optimizer counts its own
+            trained = self._trained.setdefault(optimizer, Trained())
             if time.monotonic_ns() >= trained.due_ns:
                 self._look(closed, optimizer)
             else:
@@ -122,7 +127,8 @@ class Checks:
         return Probe(tensors)
 
     def _look(self, of: Round, optimizer: Any) -> None:
-        began, parameters = time.thread_time_ns(), parameters_of(optimizer)
+        began = time.thread_time_ns()
+        parameters = floats(tensor for tensor in parameters_of(optimizer.param_groups) if tensor.requires_grad)
         of.parameters, of.trained = self._probe(of, parameters), self._trained[optimizer]
         cost = time.thread_time_ns() - began
         paced = cost > FREE_NS and not self._origins and all(tensor.is_cpu for tensor in parameters)
@@ -153,8 +159,9 @@ class Checks:
             parameters = {key: flaws for key, flaws in done.parameters.flawed().items()
                           if flaws & ~done.trained.tolerated.get(key, 0)}
             (self._spoiled.add if parameters else self._spoiled.discard)(done.trained)
-        if (news or parameters) and not quiet:
+        if (news or parameters) and not quiet and not (parameters and self._told):
             self._report(done, losses, parameters)
+        self._told = not done.parameters and (self._told or news)
 
     def _report(self, done: Round, losses: dict[int, int], parameters: dict[int, int]) -> None:
         name, facts = "loss", [f"the loss is {word(flaws)}" for flaws in losses.values()][:1]
@@ -172,7 +179,8 @@ class Checks:
             advice = origin.describe(done.step) if origin else "No op that PyTorch dispatched wrote it."
         else:
             advice = "Run statd.torch with --ops to find the op where it began."
-        message = f"In step {done.step}, {' and '.join(facts)}. {advice}".encode(errors="replace").decode()
+        when = f"backward pass {done.backward_pass}" if done.backward_pass else f"step {done.step}"
+        message = f"In {when}, {' and '.join(facts)}. {advice}".encode(errors="replace").decode()
         log.warning("statd.torch: %s", message)
         try:
             _native.report("nonfinite", name, origin.op if origin else None, message)

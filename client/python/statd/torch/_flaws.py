@@ -19,7 +19,8 @@ def word(flaws: int) -> str:
 
 
 def floats(values: Iterable[Any]) -> list[Any]:
-    """The tensors among these, and in lists among these, whose floats can be looked at. Of a sharded one, our shard."""
+    """The tensors among these, and in lists among these, whose floats can be looked at. Of a sharded one, our shard,
+    and of a sparse one, its values."""
     found = []
     for value in values:
         if type(value) not in PLAIN:
@@ -30,8 +31,11 @@ def floats(values: Iterable[Any]) -> list[Any]:
             value = getattr(value, "_local_tensor", value)
             if type(value).__torch_dispatch__ is not torch.Tensor.__torch_dispatch__:
                 continue
-        if value.dtype in CODES and _memory.has_memory(value):
-            found.append(value)
+        if value.dtype in CODES:
+            if _memory.has_memory(value):
+                found.append(value)
+            elif value.is_sparse:
+                found += floats([value._values()])
     return found
 
 
@@ -52,24 +56,16 @@ def _real(tensor: Any) -> Any:
     return tensor.half() if tensor.element_size() == 1 else tensor
 
 
-def _counts(tensor: Any) -> tuple[int, ...]:
-    """How many NaNs, positive and negative infinities it holds."""
-    if not tensor.is_cpu:
-        tensor = _real(tensor.detach())
-        return tuple(torch.stack([tensor.isnan().sum(), tensor.isposinf().sum(), tensor.isneginf().sum()]).tolist())
-    if not tensor.is_contiguous() and not _memory.is_dense(tensor.shape, tensor.stride(), 1):
-        tensor = tensor.detach().contiguous()
-    size = tensor.numel() * tensor.element_size()
-    return _native.scan((tensor.data_ptr(), size, CODES[tensor.dtype], None, None))[1:4]
-
-
 def flaws_of(tensor: Any) -> int:
     """Waits for the tensor's device. There, a finite sum settles it with one kernel."""
-    if not tensor.is_cpu:
-        real = _real(tensor)
-        if math.isfinite(real.sum(dtype=torch.float32 if real.element_size() == 2 else None).item()):
-            return 0
-    nan, positive, negative = _counts(tensor)
+    if tensor.is_cpu:
+        if not tensor.is_contiguous() and not _memory.is_dense(tensor.shape, tensor.stride(), 1):
+            tensor = tensor.detach().contiguous()
+        return _native.flaws(tensor.data_ptr(), tensor.numel() * tensor.element_size(), CODES[tensor.dtype])
+    real = _real(tensor.detach())
+    if math.isfinite(real.sum(dtype=torch.float32 if real.element_size() == 2 else None).item()):
+        return 0
+    nan, positive, negative = torch.stack([real.isnan().any(), real.isposinf().any(), real.isneginf().any()]).tolist()
     return (nan and NAN) | (positive and POS_INF) | (negative and NEG_INF)
 
 

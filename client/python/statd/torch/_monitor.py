@@ -16,7 +16,7 @@ from torch.multiprocessing.reductions import reduce_tensor
 
 from .. import _memory, _native, gauge, heartbeat, span
 from .._process import timeout_ns
-from ._checks import Checks, instances
+from ._checks import Checks, instances, parameters_of
 from ._flaws import accelerator, capturing, floats
 from ._ops import Ops
 from ._origins import Origin, Origins
@@ -184,12 +184,15 @@ class Monitor:
         taken = self._steps.get(optimizer, 0)
         with _memory.unobserved():
             self._checks.after_step(taken, optimizer)
-        self._steps[optimizer] = self.step = taken + 1
+        self._steps[optimizer] = taken + 1
+        # Of optimizers that take turns, the one that is ahead sets the step. A new one starts it again.
+        self.step = max(self.step, taken + 1) if taken else 1
         _native.step(self.step)
         self._place.trains = self._has_beaten = True
         self._beat()
+        if not taken:
+            self._devices = self._devices | {tensor.device for tensor in parameters_of(optimizer.param_groups)}
         if time.monotonic() >= self._gauges_due:
-            self._devices |= {tensor.device for group in optimizer.param_groups for tensor in group["params"]}
             self._publish_memory()
 
     def _publish_memory(self) -> None:

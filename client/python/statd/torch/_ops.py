@@ -18,6 +18,7 @@ _ARRIVALS = {"lift_fresh", "set_"}
 _UNDECLARED = {"running_mean", "running_var", "noise"}
 # These do not read what they replace.
 _OVERWRITING = {"copy_", "fill_", "zero_", "normal_", "uniform_", "bernoulli_", "_foreach_copy_", "_foreach_zero_"}
+_DETACH = torch.ops.aten.detach.default
 
 
 class Schema:
@@ -37,7 +38,8 @@ class Schema:
         self.skipped = (short in _VIEWS or self.uninitialized or self.arrival or space in ("profiler", "prim")
                         or not self.written and any(result.alias_info for result in returns))
         self.overwrites = short in _OVERWRITING or "out" in self.written
-        self.elementwise = short.startswith(("_foreach_", "_fused_", "_amp_foreach_"))
+        self.elementwise = (short.startswith(("_foreach_", "_fused_", "_amp_foreach_"))
+                            and any(str(argument.type) == "List[Tensor]" for argument in arguments))
         self.returns_new = not returns or not all(result.alias_info for result in returns)
 
     def targets(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> list[Any]:
@@ -62,12 +64,16 @@ def _with_memory(values: Any) -> list[Any]:
 
 
 class Shortcut:
-    """PyTorch 1.13 pops and pushes its stack of modes in Python at every op. While ours is alone, it need not."""
+    """PyTorch 1.13 pops and pushes its stack of modes in Python at every op. While ours is alone, it need not.
+
+    It also hands a mode a number where a checkpoint detaches the 2 of `x * 2`, and then refuses to take it back."""
 
     def __init__(self, mode: "Ops") -> None:
         self._dispatch = mode.__torch_dispatch__
 
     def __torch_dispatch__(self, func: Any, types: Any, args: tuple[Any, ...] = (), kwargs: Any = None) -> Any:
+        if func is _DETACH and not isinstance(args[0], torch.Tensor):
+            return torch.tensor(args[0], dtype=torch.float64 if isinstance(args[0], float) else None)
         if torch._C._len_torch_dispatch_stack() == 1:
             return self._dispatch(func, types, args, kwargs)
         return _python_dispatch._TorchDispatchStackMode.__torch_dispatch__(self, func, types, args, kwargs)
@@ -123,12 +129,17 @@ class Ops(_python_dispatch.TorchDispatchMode):  # type: ignore[misc]
 
         made = floats((result,)) if schema.returns_new else []
         outputs = made + written
-        if not node:
+        # A checkpoint runs its forward ops again inside the backward pass.
+        if torch.is_grad_enabled():
             self._nodes.after_forward(outputs)
+        elif made and not node:
+            self._nodes.after_forward(made)
         for index, output in enumerate(outputs):
             if flaws := flaws_of(output):
                 call = Call(schema.name, node, schema.inputs(args, kwargs, index), self._step())
-                own = [before[index - len(made)]] if schema.elementwise and index >= len(made) else before
+                own = before
+                if schema.elementwise and index >= len(made):  # a fused optimizer also writes the gradients
+                    own = before[(index - len(made)) % len(targets[0])::len(targets[0])]
                 self._origins.blame(call, output, flaws, sum(own, []))
             elif index < len(made):
                 self._origins.forget(output)

@@ -44,22 +44,22 @@ class NumberedNodes:
     """Autograd numbers a thread's nodes, and makes each just before its op runs."""
 
     def __init__(self) -> None:
-        self._sites: dict[int, Site | None] = {}
+        self._sites: dict[int, tuple[int, Site | None]] = {}
         self._latest = -1
 
     def after_forward(self, outputs: list[Any]) -> None:
         number = torch._C._autograd._get_sequence_nr() - 1
         if number != self._latest:
             self._latest = number
-            self._sites[number % _NODES_KEPT] = current_site()
+            self._sites[number % _NODES_KEPT] = number, current_site()
 
     def running(self) -> Node | None:
         node = torch._C._current_autograd_node()
         if node is None:
             return None
         number = node._sequence_nr()
-        known = 0 <= self._latest - number < _NODES_KEPT
-        return node.name().rpartition("::")[2], self._sites.get(number % _NODES_KEPT) if known else None
+        noted, made_at = self._sites.get(number % _NODES_KEPT, (None, None))
+        return node.name().rpartition("::")[2], made_at if noted == number else None
 
 
 class HookedNodes(threading.local):
@@ -68,13 +68,14 @@ class HookedNodes(threading.local):
     _last: tuple[Any, Site | None] | None = None
 
     def after_forward(self, outputs: list[Any]) -> None:
-        if outputs:
+        # To return an inference tensor that someone else holds, PyTorch would copy it, and fail.
+        if outputs and not torch.is_inference_mode_enabled():
             self._last = outputs[0], current_site()
 
     def running(self) -> Node | None:
         if self._last:
             (output, made_at), self._last = self._last, None
-            node = None if output._is_view() else output.grad_fn
+            node = (output._base if output._is_view() else output).grad_fn
             if node is not None and "statd" not in node.metadata:
                 node.metadata["statd"] = True
                 node.register_prehook(functools.partial(self._note, (node.name().rpartition("::")[2], made_at)))

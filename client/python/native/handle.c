@@ -1,0 +1,107 @@
+#include "handle.h"
+
+PyObject *handle_new(PyTypeObject *type, uint32_t id, PyObject *arguments, PyObject *keywords)
+{
+	/* A process that is out of room carries on with an inert handle, and the daemon raises that as `dropped`. */
+	if (!id && errno != ENOMEM && errno != EFBIG)
+		return raise_errno(errno);
+
+	struct handle *handle = (struct handle *)PyType_GenericAlloc(type, 0);
+
+	if (handle) {
+		handle->id = id;
+		handle->arguments = Py_NewRef(arguments);
+		handle->keywords = Py_XNewRef(keywords);
+	}
+	return (PyObject *)handle;
+}
+
+static void handle_free(struct handle *handle)
+{
+	PyTypeObject *type = Py_TYPE(&handle->base);
+
+	Py_XDECREF(handle->arguments);
+	Py_XDECREF(handle->keywords);
+	Py_XDECREF(handle->running);
+	((freefunc)PyType_GetSlot(type, Py_tp_free))(handle);
+	Py_DECREF(type);
+}
+
+static PyObject *handle_recipe(struct handle *handle, PyObject *Py_UNUSED(unused))
+{
+	return Py_BuildValue("ON", handle->arguments, handle->keywords ? Py_NewRef(handle->keywords) : PyDict_New());
+}
+
+static PyObject *handle_running(struct handle *handle, void *Py_UNUSED(unused))
+{
+	PyObject *made = handle->running ? NULL : PyDict_New();
+
+	/* Making it may have collected garbage, and so let another thread in. */
+	if (handle->running)
+		Py_XDECREF(made);
+	else
+		handle->running = made;
+	return Py_XNewRef(handle->running);
+}
+
+bool one_argument(const char *method, const char *name, PyObject *const *arguments, Py_ssize_t count, PyObject *names,
+                  PyObject **ret_argument)
+{
+	if (names && PyTuple_Size(names)) {
+		count += PyTuple_Size(names);
+		if (PyUnicode_CompareWithASCIIString(PyTuple_GetItem(names, 0), name) != 0) {
+			PyErr_Format(PyExc_TypeError, "%s() takes only %s; labels go to the call that names the series",
+			             method, name);
+			return false;
+		}
+	}
+	if (count > 1) {
+		PyErr_Format(PyExc_TypeError, "%s() takes at most one argument, not %zd", method, count);
+		return false;
+	}
+	*ret_argument = count ? arguments[0] : NULL;
+	return true;
+}
+
+static int classes_add(PyObject *module, PyObject *base, const struct handle_class *classes)
+{
+	int r = 0;
+
+	for (const struct handle_class *class = classes; r == 0 && class->name; class ++) {
+		PyType_Slot slots[] = {
+			{ Py_tp_doc, (void *)(uintptr_t) class->doc },
+			{ Py_tp_new, class->make },
+			{ Py_tp_dealloc, handle_free },
+			{ Py_tp_methods, class->methods },
+			{ class->properties ? Py_tp_getset : 0, class->properties },
+			{ 0 },
+		};
+		PyType_Spec spec = { class->name, 0, 0, Py_TPFLAGS_IMMUTABLETYPE | Py_TPFLAGS_BASETYPE, slots };
+		PyObject *type = PyType_FromSpecWithBases(&spec, base);
+
+		r = type ? PyModule_AddType(module, (PyTypeObject *)type) : -1;
+		Py_XDECREF(type);
+	}
+	return r;
+}
+
+int handle_classes_add(PyObject *module)
+{
+	static PyMethodDef methods[] = { METHOD("__getnewargs_ex__", handle_recipe, METH_NOARGS, NULL), { 0 } };
+	static PyGetSetDef properties[] = { { "_running", (getter)handle_running, NULL, NULL, NULL }, { 0 } };
+	static PyType_Slot slots[] = {
+		{ Py_tp_dealloc, handle_free },
+		{ Py_tp_methods, methods },
+		{ Py_tp_getset, properties },
+		{ 0 },
+	};
+	static PyType_Spec spec = { "statd.Handle", sizeof(struct handle), 0,
+		                    Py_TPFLAGS_IMMUTABLETYPE | Py_TPFLAGS_BASETYPE | Py_TPFLAGS_DISALLOW_INSTANTIATION,
+		                    slots };
+	PyObject *base = PyType_FromSpec(&spec);
+	bool added = base && classes_add(module, base, series_classes) == 0 &&
+	             classes_add(module, base, process_classes) == 0;
+
+	Py_XDECREF(base);
+	return added ? 0 : -1;
+}
