@@ -26,42 +26,63 @@ int series_compare(const void *a, const void *b)
 	return rank_compare(series_rank(*(struct series *const *)a), series_rank(*(struct series *const *)b));
 }
 
-/* The keys mostly decide, so the app and the user are not fetched before they are needed. */
-static bool comes_before(const struct order *order, uint32_t reference, const struct rank *rank)
+static struct series *series_at(const struct order *order, const struct chunk *chunk, size_t slot)
 {
-	const struct series *series = pool_at(order->pool, reference);
+	return pool_at(order->pool, chunk->slots[slot]);
+}
+
+/* The keys mostly decide, so the app and the user are not fetched before they are needed. */
+static bool comes_before(const struct series *series, const struct rank *rank)
+{
 	int sign = key_compare(series_key(series), rank->key);
 
 	return (sign ? sign : rank_compare(series_rank(series), *rank)) < 0;
 }
 
+/* In a large model, each step of a search waits for memory. So both of the next steps are fetched meanwhile. */
+static size_t slots_before(const struct order *order, const struct chunk *chunk, const struct rank *rank)
+{
+	size_t low = 1, high = chunk->count;
+
+	while (low < high) {
+		size_t middle = (low + high) / 2;
+
+		__builtin_prefetch(series_at(order, chunk, (low + middle) / 2)->key);
+		__builtin_prefetch(series_at(order, chunk, least((middle + 1 + high) / 2, high - 1))->key);
+		if (comes_before(series_at(order, chunk, middle), rank))
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low;
+}
+
+/* How many chunks start before the rank. */
+static size_t chunks_before(const struct order *order, const struct rank *rank)
+{
+	void *const *chunks = order->chunks.items;
+	size_t low = 0, high = order->chunks.count;
+
+	while (low < high) {
+		size_t middle = (low + high) / 2;
+
+		__builtin_prefetch(chunks[(low + middle) / 2]);
+		__builtin_prefetch(chunks[least((middle + 1 + high) / 2, high - 1)]);
+		if (comes_before(series_at(order, chunks[middle], 0), rank))
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low;
+}
+
 struct position order_seek(const struct order *order, struct rank rank)
 {
-	struct position position = { 0 };
+	size_t next = chunks_before(order, &rank);
+	const struct chunk *chunk = next ? order->chunks.items[next - 1] : NULL;
+	size_t slot = chunk ? slots_before(order, chunk, &rank) : 0;
 
-	for (size_t high = order->chunks.count; position.chunk < high;) {
-		size_t middle = position.chunk + (high - position.chunk) / 2;
-		const struct chunk *chunk = order->chunks.items[middle];
-
-		if (comes_before(order, chunk->slots[chunk->count - 1], &rank))
-			position.chunk = middle + 1;
-		else
-			high = middle;
-	}
-	if (position.chunk == order->chunks.count)
-		return position;
-
-	const struct chunk *chunk = order->chunks.items[position.chunk];
-
-	for (size_t high = chunk->count; position.slot < high;) {
-		size_t middle = position.slot + (high - position.slot) / 2;
-
-		if (comes_before(order, chunk->slots[middle], &rank))
-			position.slot = middle + 1;
-		else
-			high = middle;
-	}
-	return position;
+	return chunk && slot < chunk->count ? (struct position){ next - 1, slot } : (struct position){ next, 0 };
 }
 
 /* Puts a new chunk at `number`, with the upper half of `full` in it, if that is not NULL. */
@@ -103,6 +124,7 @@ int order_insert(struct order *order, uint32_t reference)
 	memmove(chunk->slots + position.slot + 1, chunk->slots + position.slot,
 	        (chunk->count++ - position.slot) * sizeof(uint32_t));
 	chunk->slots[position.slot] = reference;
+	order->insertions++;
 	return 0;
 }
 
@@ -129,10 +151,7 @@ struct series *order_at(const struct order *order, struct position position)
 {
 	if (position.chunk == order->chunks.count)
 		return NULL;
-
-	const struct chunk *chunk = order->chunks.items[position.chunk];
-
-	return pool_at(order->pool, chunk->slots[position.slot]);
+	return series_at(order, order->chunks.items[position.chunk], position.slot);
 }
 
 void order_advance(const struct order *order, struct position *position)

@@ -9,6 +9,7 @@
 struct order {
 	const struct pool *pool;
 	struct list chunks;
+	uint64_t insertions;
 };
 
 /* What series are sorted by. */

@@ -134,6 +134,28 @@ static void fetch_ahead(const struct order *order, struct position *ahead)
 	order_advance(order, ahead);
 }
 
+/* Each share of a series lies with its own process, so its list waits for memory at every step. Going through the
+ * lists of several series side by side lets those waits overlap. */
+static void fetch_shares(const struct order *order, struct position at)
+{
+	const struct share *lists[LOOK_AHEAD];
+	size_t count = 0;
+
+	for (const struct series *series; count < LOOK_AHEAD && (series = order_at(order, at));
+	     order_advance(order, &at))
+		lists[count++] = series->more->shares;
+	for (bool more = true; more;) {
+		more = false;
+		for (size_t i = 0; i < count; i++) {
+			if (!lists[i])
+				continue;
+			__builtin_prefetch(lists[i]);
+			lists[i] = *(struct share *const volatile *)&lists[i]->next;
+			more = true;
+		}
+	}
+}
+
 /* With `whole_keys`, a slice never ends among series of one key. */
 static int cursor_walk(struct cursor *cursor, struct model *model, const struct filter *filter, size_t most,
                        bool whole_keys, int (*visit)(void *context, struct series *series), void *context)
@@ -165,6 +187,8 @@ static int cursor_walk(struct cursor *cursor, struct model *model, const struct 
 		before = series;
 		if (!filter_series(filter, series))
 			continue;
+		if (at.slot % LOOK_AHEAD == 0 && series->more->shares && !filter->shallow)
+			fetch_shares(&model->order, at);
 		r = visit(context, series);
 		for (const struct share *share = series->more->shares; share && !filter->shallow; share = share->next)
 			seen++;

@@ -8,7 +8,7 @@
 
 #define SLOTS_LEAST 1024
 
-int plan_init(struct plan *plan, uint64_t seed, size_t series)
+int plan_init(struct plan *plan, const struct model *model, size_t series)
 {
 	size_t count = SLOTS_LEAST + 2 * series;
 	/* Most series share their names, so most pages stay untouched. calloc() would clear them all, and keep them. */
@@ -17,7 +17,11 @@ int plan_init(struct plan *plan, uint64_t seed, size_t series)
 
 	if (slots == MAP_FAILED)
 		return -ENOMEM;
-	*plan = (struct plan){ .seed = seed, .slots = slots, .slot_count = count };
+	*plan = (struct plan){ .order = &model->order,
+		               .insertions = model->order.insertions,
+		               .seed = model->seed,
+		               .slots = slots,
+		               .slot_count = count };
 	return 0;
 }
 
@@ -105,17 +109,24 @@ int plan_note(struct plan *plan, const char *name, enum kind kind, struct user *
 
 	int r = user_check(user, LIMIT_BUFFERS, alias_weight(name));
 
+	plan->refused |= r < 0;
 	return r < 0 ? r : add_alias(plan, &family, name, kind, user);
 }
 
 int plan_admit(struct plan *plan, const struct family *family, const char *name, enum kind kind, struct user *user)
 {
+	bool shared = find_shared(plan, family);
 	struct plan_slot mark;
+
+	/* While the plan knows every name there is, this saves a cache miss. */
+	if (!shared && !plan->refused && plan->insertions == plan->order->insertions)
+		return 1;
+
 	const struct plan_slot *slot = find_slot(plan, family, name, &mark);
 
 	if (!slot->family || slot->name != mark.name)
 		return 0;
-	return find_shared(plan, family) ? add_alias(plan, family, name, kind, user) : 1;
+	return shared ? add_alias(plan, family, name, kind, user) : 1;
 }
 
 bool plan_drop_alias(struct plan *plan)

@@ -3,7 +3,7 @@
  * whole only the names of shared families, which are then written last. */
 #pragma once
 
-#include "daemon/model/user.h"
+#include "daemon/model/model.h"
 #include "daemon/output/prometheus_name.h"
 
 /* Counts against its user's buffers. */
@@ -26,6 +26,9 @@ struct plan_slot {
 };
 
 struct plan {
+	const struct order *order;
+	uint64_t insertions; /* the order's, when the plan began */
+	bool refused;        /* a name, for lack of buffers */
 	uint64_t seed;
 	struct plan_slot *slots;
 	size_t slot_count, used;
@@ -33,7 +36,7 @@ struct plan {
 };
 
 /* Makes room for this many names and some more. Returns 0 or -ENOMEM. */
-int plan_init(struct plan *plan, uint64_t seed, size_t series);
+int plan_init(struct plan *plan, const struct model *model, size_t series);
 void plan_free(struct plan *plan);
 
 /* Once for each name and kind. Returns 0, -EDQUOT if `user` cannot pay for it, -ENOBUFS if the plan is full, or

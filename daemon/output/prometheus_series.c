@@ -74,7 +74,7 @@ static size_t series_in_reach(const struct scrape *scrape)
 int scrape_plan(struct scrape *scrape)
 {
 	struct model *model = &scrape->manager->model;
-	int r = scrape->plan.slots ? 0 : plan_init(&scrape->plan, model->seed, series_in_reach(scrape));
+	int r = scrape->plan.slots ? 0 : plan_init(&scrape->plan, model, series_in_reach(scrape));
 
 	scrape->filter.shallow = true;
 	if (r == 0)

@@ -174,8 +174,6 @@ static int dump_find_process(struct call *call, struct dump *dump)
 	AUTO(drop_subject) struct subject subject = { 0 };
 	const char *whose = call->reach.everyone ? "" : " of yours";
 
-	if (dump->pid)
-		dump->filter.process = latest_with_pid(dump, dump->pid, UINT64_MAX);
 	if (dump->pid && !dump->filter.process)
 		return call_fail(call, RPC_NOT_FOUND, "there is no tracked process %d%s, and no report of one",
 		                 dump->pid, whose);
@@ -379,9 +377,21 @@ static int note_runners(struct dump *dump)
 	return dump->runners ? 0 : -ENOMEM;
 }
 
+/* A pid is looked up as soon as its hello must have arrived, so that only its own segments are read. */
+static bool dump_caught_up(struct dump *dump)
+{
+	struct manager *manager = dump->manager;
+
+	if (!barrier_passed(&dump->catch_up.barrier, &manager->arrears, dump->filter.reach))
+		return false;
+	if (dump->pid && !dump->filter.process)
+		dump->filter.process = latest_with_pid(dump, dump->pid, UINT64_MAX);
+	return sampler_caught_up(manager->sampler, &dump->catch_up, &dump->filter, dump->parts & 1U << PART_SERIES);
+}
+
 static int dump_begin(struct call *call, struct dump *dump)
 {
-	if (!sampler_caught_up(call->manager->sampler, &dump->catch_up, &dump->filter, dump->parts & 1U << PART_SERIES))
+	if (!dump_caught_up(dump))
 		return PROGRESS_WAIT;
 
 	int r = dump_find_process(call, dump);
