@@ -21,6 +21,7 @@ SETUP_PACKAGES += libncurses-dev
 
 # For the tests: time is the oracle of peak RSS, socat a tracked client, and script and tmux give terminals.
 SETUP_PACKAGES += time socat bsdutils tmux zsh
+THREADED_TESTS += top
 $(BUILD)/tests/statctl_run: LIBS += -lutil
 $(BUILD)/tests/statctl_run: $(BUILD)/tests/nvml/libnvidia-ml.so.1
 $(addprefix $(BUILD)/tests/,top statctl_output statctl_watch statctl_profile statctl_completion): \

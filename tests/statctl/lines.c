@@ -56,6 +56,8 @@ void pane_start(unsigned columns, unsigned lines, const char *line)
 	setenv("LC_ALL", "C.UTF-8", true);
 	setenv("SHELL", "/bin/sh", true);
 	unsetenv("NO_COLOR");
+	/* A report would only be painted over. */
+	setenv("TSAN_OPTIONS", "halt_on_error=1", true);
 	file_write("pane.sh", line);
 	background(TMUX "-D");
 	WAIT_UNTIL(shell(TMUX "-N set -g status off").status == 0);

@@ -36,15 +36,13 @@ bool row_matches(json_t *row, const char *filter)
 	return field(row, "pid") && text_matches(pid, filter, glob);
 }
 
-struct census census_begin(json_t *earlier_processes, uint64_t interval)
+struct census census_begin(json_t *earlier_charts, uint64_t interval)
 {
-	struct census census = { must(json_array()), must(json_array()), must(json_object()), 0, (json_int_t)interval };
-	json_t *process;
-	size_t i;
-
-	json_array_foreach(earlier_processes, i, process)
-		numbered_set(census.charts, field_integer(process, "id"), field(process, "recent"));
-	return census;
+	return (struct census){ .processes = must(json_array()),
+		                .findings = must(json_array()),
+		                .charts = must(json_object()),
+		                .earlier_charts = earlier_charts,
+		                .interval = (json_int_t)interval };
 }
 
 void census_clear(struct census *census)
@@ -62,20 +60,22 @@ static json_t *history_at(json_t *history, json_int_t time)
 	return age >= 0 && interval > 0 ? json_array_get(field(history, "rss"), (size_t)(age / interval)) : NULL;
 }
 
-static json_t *recent_memory(const struct census *census, json_t *process)
+/* Copies, since the chart stays with the feed and the process goes to the screen. */
+static void add_recent(struct census *census, json_t *process)
 {
-	json_t *earlier = numbered_get(census->charts, field_integer(process, "id")),
-	       *history = field(process, "history");
-	json_t *points = must(json_array()), *now = field(process, "memory.rss.now");
+	json_int_t id = field_integer(process, "id");
+	json_t *earlier = numbered_get(census->earlier_charts, id), *history = field(process, "history");
+	AUTO(drop_json) json_t *points = must(json_array());
 
-	for (json_int_t i = 1; i < RECENT_POINTS; i++) {
-		json_t *point = history ? history_at(history, census->at - (RECENT_POINTS - i) * census->interval)
-		                        : json_array_get(earlier, (size_t)i);
+	for (json_int_t i = 1; i <= RECENT_POINTS; i++) {
+		json_t *point = i == RECENT_POINTS ? field(process, "memory.rss.now")
+		                : history ? history_at(history, census->at - (RECENT_POINTS - i) * census->interval)
+		                          : json_array_get(earlier, (size_t)i);
 
-		json_array_append(points, point ? point : json_null());
+		json_array_append_new(points, point ? json_copy(point) : json_null());
 	}
-	json_array_append(points, now ? now : json_null());
-	return points;
+	numbered_set(census->charts, id, points);
+	json_object_set_new(process, "recent", json_deep_copy(points));
 }
 
 static void add_live(json_t *process)
@@ -127,7 +127,7 @@ void census_add(void *context, const char *part, json_t *row)
 	} else if (strcmp(part, "findings") == 0) {
 		json_array_append(census->findings, row);
 	} else if (strcmp(part, "processes") == 0) {
-		json_object_set_new(row, "recent", recent_memory(census, row));
+		add_recent(census, row);
 		add_live(row);
 		add_heartbeat(row);
 		for (size_t i = 0; i < LENGTH(details); i++)

@@ -15,11 +15,11 @@ int heartbeat_urgency(const char *state);
 
 struct census {
 	json_t *processes, *findings;
-	json_t *charts; /* those of the refresh before, by the id of their process */
+	json_t *charts, *earlier_charts; /* by the id of their process; the latter are borrowed */
 	json_int_t at, interval;
 };
 
-struct census census_begin(json_t *earlier_processes, uint64_t interval);
+struct census census_begin(json_t *earlier_charts, uint64_t interval);
 void census_add(void *context, const char *part, json_t *row);
 void census_clear(struct census *census);
 

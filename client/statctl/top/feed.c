@@ -19,14 +19,14 @@ struct feed {
 	/* The thread's own. */
 	struct rpc rpc;
 	const char *socket;
-	json_t *selection;
+	json_t *selection, *charts;
 	uint64_t interval, processes_due, details_due;
 	json_int_t period;
 	bool has_history;
 
 	pthread_mutex_t lock;
 	struct wishes wishes;
-	struct snapshot snapshot;
+	struct snapshot news; /* that has not been taken yet */
 	int news_fd, wishes_fd;
 };
 
@@ -36,7 +36,14 @@ void snapshot_clear(struct snapshot *snapshot)
 	json_decref(snapshot->findings);
 	json_decref(snapshot->series);
 	json_decref(snapshot->report);
-	json_decref(snapshot->trouble);
+}
+
+static json_t *take_json(json_t **place)
+{
+	json_t *value = *place;
+
+	*place = NULL;
+	return value;
 }
 
 static void replace(json_t **place, json_t *value)
@@ -48,39 +55,45 @@ static void replace(json_t **place, json_t *value)
 static void begin_waiting(struct feed *feed)
 {
 	pthread_mutex_lock(&feed->lock);
-	feed->snapshot.waiting_since = clock_ns(CLOCK_MONOTONIC);
+	feed->news.waiting_since = clock_ns(CLOCK_MONOTONIC);
 	pthread_mutex_unlock(&feed->lock);
 }
 
-/* Takes over those members of `news` that are set, and the trouble in any case. */
+/* Takes over those members of `news` that are set. */
+static void snapshot_update(struct snapshot *snapshot, struct snapshot *news)
+{
+	if (news->processes) {
+		replace(&snapshot->processes, take_json(&news->processes));
+		replace(&snapshot->findings, take_json(&news->findings));
+	}
+	if (news->series) {
+		replace(&snapshot->series, take_json(&news->series));
+		snapshot->series_count = news->series_count;
+	}
+	if (news->report) {
+		replace(&snapshot->report, take_json(&news->report));
+		snapshot->reported = news->reported;
+	}
+	memcpy(snapshot->trouble, news->trouble, sizeof(snapshot->trouble));
+	snapshot->waiting_since = news->waiting_since;
+}
+
+/* This thread must keep no reference to anything in the news: jansson does not make it safe to drop one that another
+ * thread shares. */
 static void publish(struct feed *feed, struct snapshot news)
 {
-	struct snapshot *snapshot = &feed->snapshot;
-
 	pthread_mutex_lock(&feed->lock);
-	if (news.processes) {
-		replace(&snapshot->processes, news.processes);
-		replace(&snapshot->findings, news.findings);
-	}
-	if (news.series) {
-		replace(&snapshot->series, news.series);
-		snapshot->series_count = news.series_count;
-	}
-	if (news.report) {
-		replace(&snapshot->report, news.report);
-		snapshot->reported = news.reported;
-	}
-	replace(&snapshot->trouble, news.trouble);
-	snapshot->waiting_since = 0;
+	snapshot_update(&feed->news, &news);
 	pthread_mutex_unlock(&feed->lock);
 	eventfd_write(feed->news_fd, 1);
 }
 
-static json_t *failure(const struct feed *feed)
+static void publish_failure(struct feed *feed)
 {
-	char text[PRINTED_TEXT_MAX];
+	struct snapshot news = { 0 };
 
-	return must(json_string_nocheck(text_escape(text, sizeof(text), feed->rpc.message)));
+	text_escape(news.trouble, sizeof(news.trouble), feed->rpc.message);
+	publish(feed, news);
 }
 
 static int greet(struct feed *feed)
@@ -99,18 +112,20 @@ static int greet(struct feed *feed)
 /* Detail is dear, and is asked for once: from then on each refresh adds its own point to the charts. */
 static int fetch_processes(struct feed *feed)
 {
-	AUTO(census_clear) struct census census = census_begin(feed->snapshot.processes, feed->interval);
+	AUTO(census_clear) struct census census = census_begin(feed->charts, feed->interval);
 	json_t *params = json_pack("{s:[s,s],s:b}", "parts", "processes", "findings", "detail", !feed->has_history);
 
 	json_object_update(params, feed->selection);
 
 	int r = rpc_walk(&feed->rpc, "dump", params, census_add, &census);
 
-	if (r == 0)
-		publish(feed, (struct snapshot){ .processes = json_incref(census.processes),
-		                                 .findings = json_incref(census.findings) });
-	feed->has_history |= r == 0;
-	return r;
+	if (r < 0)
+		return r;
+	replace(&feed->charts, take_json(&census.charts));
+	feed->has_history = true;
+	publish(feed, (struct snapshot){ .processes = take_json(&census.processes),
+	                                 .findings = take_json(&census.findings) });
+	return 0;
 }
 
 static int fetch_series(struct feed *feed, const char *filter)
@@ -120,8 +135,7 @@ static int fetch_series(struct feed *feed, const char *filter)
 	                 &ranking);
 
 	if (r == 0)
-		publish(feed,
-		        (struct snapshot){ .series = json_incref(ranking.series), .series_count = ranking.count });
+		publish(feed, (struct snapshot){ .series = take_json(&ranking.series), .series_count = ranking.count });
 	json_decref(ranking.series);
 	return r;
 }
@@ -196,7 +210,7 @@ static _Noreturn void *fetch_for_good(void *argument)
 
 	for (bool wished = false;; wished = rest(feed))
 		if (fetch(feed, wished) < 0) {
-			publish(feed, (struct snapshot){ .trouble = failure(feed) });
+			publish_failure(feed);
 			feed->processes_due = clock_ns(CLOCK_MONOTONIC) + RETRY_INTERVAL;
 		}
 }
@@ -222,9 +236,10 @@ int feed_once(struct feed *feed, struct snapshot *ret_snapshot)
 	int r = fetch(feed, true);
 	int status = ctl_status(&(struct ctl){ .rpc = feed->rpc }, r);
 
-	*ret_snapshot = feed->snapshot;
+	*ret_snapshot = feed->news;
 	rpc_close(&feed->rpc);
 	json_decref(feed->selection);
+	json_decref(feed->charts);
 	free(feed);
 	return status;
 }
@@ -262,18 +277,16 @@ void feed_wish(struct feed *feed, const struct wishes *wishes)
 	pthread_mutex_unlock(&feed->lock);
 }
 
-void feed_take(struct feed *feed, struct snapshot *snapshot)
+bool feed_take(struct feed *feed, struct snapshot *snapshot)
 {
 	eventfd_t count;
 
 	eventfd_read(feed->news_fd, &count);
-	snapshot_clear(snapshot);
 	pthread_mutex_lock(&feed->lock);
-	*snapshot = feed->snapshot;
-	json_incref(snapshot->processes);
-	json_incref(snapshot->findings);
-	json_incref(snapshot->series);
-	json_incref(snapshot->report);
-	json_incref(snapshot->trouble);
+
+	bool has_processes = feed->news.processes;
+
+	snapshot_update(snapshot, &feed->news);
 	pthread_mutex_unlock(&feed->lock);
+	return has_processes;
 }

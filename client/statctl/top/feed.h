@@ -4,6 +4,7 @@
 #include "client/statctl/ctl.h"
 
 #define FILTER_SIZE 128
+#define TROUBLE_SIZE 512
 #define RECENT_POINTS 60
 
 /* What the feed is to fetch. */
@@ -12,7 +13,7 @@ struct wishes {
 	json_int_t process;       /* the id of one to report on, in place of the series; else 0 */
 };
 
-/* The latest of each. What it points at is shared, and never changes. */
+/* The latest of each. What it points at belongs to one thread at a time. */
 struct snapshot {
 	/* Each process also has `recent` (its RSS at the last refreshes, or null), `live`, `live_bytes` and
 	 * `heartbeat`. */
@@ -21,8 +22,8 @@ struct snapshot {
 	size_t series_count;
 	json_t *report; /* a string, with styles marked */
 	json_int_t reported;
-	json_t *trouble;        /* a string, while the daemon fails us */
-	uint64_t waiting_since; /* for a reply; 0 if none is due */
+	char trouble[TROUBLE_SIZE]; /* printable; empty unless the daemon fails us */
+	uint64_t waiting_since;     /* for a reply; 0 if none is due */
 };
 
 struct feed;
@@ -35,5 +36,6 @@ int feed_once(struct feed *feed, struct snapshot *ret_snapshot);
 int feed_start(struct feed *feed, int *ret_news_fd);
 
 void feed_wish(struct feed *feed, const struct wishes *wishes);
-void feed_take(struct feed *feed, struct snapshot *snapshot);
+/* Moves the news into the snapshot. Returns whether the processes are among it. */
+bool feed_take(struct feed *feed, struct snapshot *snapshot);
 void snapshot_clear(struct snapshot *snapshot);

@@ -114,9 +114,9 @@ static void print_footer(FILE *out, const struct screen *screen)
 		fputs("Filter: ", out);
 		print_text(out, screen->outlook.wishes.filter);
 		fputc('_', out);
-	} else if (snapshot->trouble || slow) {
+	} else if (*snapshot->trouble || slow) {
 		print_styled(out, STYLE_BAD, "Waiting for the daemon");
-		fprintf(out, ": %s", snapshot->trouble ? json_string_value(snapshot->trouble) : "it is slow to answer");
+		fprintf(out, ": %s", *snapshot->trouble ? snapshot->trouble : "it is slow to answer");
 	} else {
 		print_styled(out, STYLE_DIM,
 		             screen->outlook.wishes.process
@@ -279,8 +279,8 @@ static void follow(struct screen *screen, int news_fd)
 	struct pollfd sources[] = { { .fd = STDIN_FILENO, .events = POLLIN }, { .fd = news_fd, .events = POLLIN } };
 
 	while (!screen->done && !(sources[0].revents & (POLLHUP | POLLERR | POLLNVAL))) {
-		feed_take(screen->feed, &screen->snapshot);
-		list_processes(screen);
+		if (feed_take(screen->feed, &screen->snapshot))
+			list_processes(screen);
 		paint(screen);
 		poll(sources, LENGTH(sources), TICK_MS);
 		take_keys(screen);
