@@ -11,7 +11,7 @@ enum style cell_text(FILE *out, json_t *value)
 
 enum style cell_integer(FILE *out, json_t *value)
 {
-	fprintf(out, "%" JSON_INTEGER_FORMAT, json_integer_value(value));
+	print_integer(out, json_integer_value(value));
 	return STYLE_PLAIN;
 }
 
@@ -130,9 +130,9 @@ enum style cell_series(FILE *out, json_t *value)
 
 	print_text(out, field_text(value, "name"));
 	json_object_foreach(labels, name, text) {
-		fputc(separator, out);
+		putc_unlocked(separator, out);
 		print_label_part(out, name);
-		fputc('=', out);
+		putc_unlocked('=', out);
 		print_label_part(out, field_text(text, ""));
 		separator = ',';
 	}

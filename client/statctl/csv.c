@@ -2,6 +2,7 @@
 
 #include "client/statctl/ctl.h"
 #include "client/statctl/field.h"
+#include "client/statctl/terminal.h"
 #include "proto/text.h"
 
 static bool is_formula(const char *text)
@@ -11,15 +12,25 @@ static bool is_formula(const char *text)
 	return *start && strchr("=+-@", *start) && strcmp(text, "+Inf") != 0 && strcmp(text, "-Inf") != 0;
 }
 
-static void print_line(FILE *out, const char *line, size_t length)
+static void print_doubling_quotes(FILE *out, const char *text)
 {
-	AUTO(drop_memory) char *copy = must(strndup(line, length));
-	AUTO(drop_memory) char *escaped = must(malloc(TEXT_ESCAPED_SIZE(length)));
-
-	for (const char *at = text_escape(escaped, TEXT_ESCAPED_SIZE(length), copy); *at; at++) {
-		if (*at == '"')
+	for (; *text; text++) {
+		if (*text == '"')
 			putc_unlocked('"', out);
-		putc_unlocked(*at, out);
+		putc_unlocked(*text, out);
+	}
+}
+
+static void print_escaping(FILE *out, const char *text)
+{
+	size_t room = TEXT_ESCAPED_SIZE(strlen(text));
+	AUTO(drop_memory) char *copy = must(strdup(text));
+	AUTO(drop_memory) char *escaped = must(malloc(room));
+
+	for (char *rest = copy; rest;) {
+		print_doubling_quotes(out, text_escape(escaped, room, strsep(&rest, "\n")));
+		if (rest)
+			putc_unlocked('\n', out);
 	}
 }
 
@@ -32,14 +43,10 @@ static void print_string(FILE *out, const char *text)
 		putc_unlocked('"', out);
 	if (is_formula(text))
 		putc_unlocked('\'', out);
-	while (*text) {
-		size_t length = strcspn(text, "\n");
-
-		print_line(out, text, length);
-		text += length;
-		if (*text)
-			putc_unlocked(*text++, out);
-	}
+	if (text[text_plain_length(text)])
+		print_escaping(out, text);
+	else
+		print_doubling_quotes(out, text);
 	if (quoted)
 		putc_unlocked('"', out);
 }
@@ -49,6 +56,10 @@ static void print_real(FILE *out, double real)
 {
 	char text[32];
 
+	if (real > -1e15 && real < 1e15 && real == (double)(int64_t)real) {
+		print_integer(out, (int64_t)real);
+		return;
+	}
 	snprintf(text, sizeof(text), "%.15g", real);
 	if (strtod(text, NULL) != real)
 		snprintf(text, sizeof(text), "%.17g", real);
@@ -60,7 +71,7 @@ static void print_value(FILE *out, json_t *value)
 	if (json_is_string(value)) {
 		print_string(out, json_string_value(value));
 	} else if (json_is_integer(value)) {
-		fprintf(out, "%" JSON_INTEGER_FORMAT, json_integer_value(value));
+		print_integer(out, json_integer_value(value));
 	} else if (json_is_real(value)) {
 		print_real(out, json_real_value(value));
 	} else if (value && !json_is_null(value)) {

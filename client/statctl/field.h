@@ -10,7 +10,7 @@
 static inline json_t *field(json_t *row, const char *path)
 {
 	while (row && *path) {
-		size_t length = strcspn(path, ".");
+		size_t length = (size_t)(strchrnul(path, '.') - path);
 
 		row = json_object_getn(row, path, length);
 		path += length + (path[length] == '.');

@@ -1,6 +1,7 @@
 #include "client/statctl/table.h"
 
 #include <assert.h>
+#include <stdio_ext.h>
 
 #include "client/statctl/ctl.h"
 #include "client/statctl/field.h"
@@ -17,10 +18,26 @@ struct cell {
 	enum style style;
 };
 
+/* Unlike open_memstream(), which grows by copying, this never holds a large table twice. */
+static ssize_t store_cells(void *cookie, const char *bytes, size_t size)
+{
+	struct table *table = cookie;
+
+	if (table->size + size > table->capacity) {
+		table->capacity = 2 * (table->size + size);
+		table->cells = must(realloc(table->cells, table->capacity));
+	}
+	memcpy(table->cells + table->size, bytes, size);
+	table->size += size;
+	return (ssize_t)size;
+}
+
 void table_add(struct table *table, json_t *row)
 {
-	if (!table->stream)
-		table->stream = must(open_memstream(&table->cells, &table->size));
+	if (!table->stream) {
+		table->stream = must(fopencookie(table, "w", (cookie_io_functions_t){ .write = store_cells }));
+		__fsetlocking(table->stream, FSETLOCKING_BYCALLER);
+	}
 	for (const struct column *column = table->columns; column->title; column++) {
 		json_t *value = column->flags & table->omitted ? NULL : field(row, column->path);
 		enum style style = value ? column->write(table->stream, value) : STYLE_PLAIN;
@@ -45,12 +62,13 @@ void table_clear(struct table *table)
 	free(table->cells);
 	table->stream = NULL;
 	table->cells = NULL;
-	table->rows = 0;
+	table->rows = table->size = table->capacity = 0;
 }
 
 static const char *first_cell(struct table *table)
 {
-	return must(fflush(table->stream) == 0 && !ferror(table->stream) ? table->cells : NULL);
+	fflush(table->stream);
+	return table->cells;
 }
 
 static struct cell next_cell(const char **at)

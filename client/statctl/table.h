@@ -27,7 +27,7 @@ struct column {
 	unsigned flags;
 };
 
-/* Set `columns`, and zero the rest. */
+/* Set `columns`, and zero the rest. It must not move while it has rows. */
 struct table {
 	const struct column *columns;
 	unsigned omitted; /* IF_USED columns with any of these flags stay empty */
@@ -37,7 +37,7 @@ struct table {
 
 	FILE *stream;
 	char *cells; /* each is its text, a NUL and its style */
-	size_t size;
+	size_t size, capacity;
 };
 
 void table_add(struct table *table, json_t *row);

@@ -45,10 +45,20 @@ size_t text_step(const char *text, size_t *ret_width)
 	return size < 1 ? 1 : (size_t)size;
 }
 
+size_t text_plain_length(const char *text)
+{
+	const char *end = text;
+
+	while (*end >= ' ' && *end <= '~')
+		end++;
+	return (size_t)(end - text);
+}
+
 size_t text_width(const char *text)
 {
-	size_t total = 0;
+	size_t total = text_plain_length(text);
 
+	text += total;
 	for (size_t width; *text; total += width)
 		text += text_step(text, &width);
 	return total;
@@ -57,9 +67,26 @@ size_t text_width(const char *text)
 void print_text(FILE *out, const char *text)
 {
 	char escaped[TEXT_ESCAPED_SIZE(PRINTED_TEXT_MAX)];
+	size_t plain = text ? text_plain_length(text) : 0;
 
-	if (text)
-		fputs(text_escape(escaped, sizeof(escaped), text), out);
+	if (plain)
+		fwrite_unlocked(text, 1, plain, out);
+	if (text && text[plain])
+		fputs(text_escape(escaped, sizeof(escaped), text + plain), out);
+}
+
+/* A dump is mostly these, and printf() takes five times as long. */
+void print_integer(FILE *out, int64_t integer)
+{
+	char digits[20], *first = digits + sizeof(digits);
+	uint64_t rest = integer < 0 ? -(uint64_t)integer : (uint64_t)integer;
+
+	do
+		*--first = (char)('0' + rest % 10);
+	while (rest /= 10);
+	if (integer < 0)
+		*--first = '-';
+	fwrite_unlocked(first, 1, (size_t)(digits + sizeof(digits) - first), out);
 }
 
 void print_lines(FILE *out, const char *text)
@@ -87,7 +114,7 @@ void print_styled(FILE *out, enum style style, const char *text)
 	else if (style != STYLE_PLAIN && terminal_colours(out))
 		fprintf(out, "\033[%sm%s\033[0m", codes[style], text);
 	else
-		fputs(text, out);
+		fputs_unlocked(text, out);
 }
 
 FILE *marked_text_open(struct marked_text *marked)

@@ -26,6 +26,8 @@ bool terminal_colours(FILE *out);
 
 /* The size of the character that printable text starts with, and the columns that it takes up. */
 size_t text_step(const char *text, size_t *ret_width);
+/* How many of its first bytes are printable ASCII, which needs no escape and takes a column each. */
+size_t text_plain_length(const char *text);
 /* The columns that printable text takes up. */
 size_t text_width(const char *text);
 
@@ -33,6 +35,7 @@ size_t text_width(const char *text);
 void print_text(FILE *out, const char *text);
 /* The same for text of any length whose newlines and backslashes are meant. */
 void print_lines(FILE *out, const char *text);
+void print_integer(FILE *out, int64_t integer);
 /* Prints text that is already printable. */
 void print_styled(FILE *out, enum style style, const char *text);
 
