@@ -1,6 +1,7 @@
 #include "client/rpc/rpc.h"
 
 #include <errno.h>
+#include <poll.h>
 #include <stdarg.h>
 #include <string.h>
 
@@ -33,7 +34,7 @@ static int hang_up(struct rpc *rpc, int error)
 
 	rpc_close(rpc);
 	if (error == -EAGAIN)
-		return fail(rpc, -ETIMEDOUT, "the daemon on %s has not answered for %d s", path, RPC_PATIENCE_SECONDS);
+		return fail(rpc, -ETIMEDOUT, "the daemon on %s has not answered for %d s", path, rpc->patience);
 	if (error == -ECONNRESET)
 		return fail(rpc, error, "the daemon on %s closed the connection", path);
 	if (error == -EBADMSG)
@@ -44,7 +45,7 @@ static int hang_up(struct rpc *rpc, int error)
 static int connect_to(struct rpc *rpc, const struct sockaddr_un *address)
 {
 	AUTO(drop_fd) int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
-	struct timeval patience = { .tv_sec = RPC_PATIENCE_SECONDS };
+	struct timeval patience = { .tv_sec = rpc->patience };
 
 	rpc->address = *address;
 	if (fd < 0 || setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof(patience)) < 0 ||
@@ -62,6 +63,8 @@ int rpc_connect(struct rpc *rpc, const char *path)
 	int r = addresses_find(path, &addresses);
 
 	rpc_close(rpc);
+	if (!rpc->patience)
+		rpc->patience = RPC_PATIENCE_SECONDS;
 	if (r < 0)
 		return fail(rpc, r, "the socket's path is longer than %zu bytes", sizeof(rpc->address.sun_path) - 1);
 	for (size_t i = 0; i < addresses.count; i++)
@@ -73,6 +76,14 @@ int rpc_connect(struct rpc *rpc, const char *path)
 	if (r == -EAGAIN)
 		return hang_up(rpc, r);
 	return fail(rpc, r, "cannot connect to %s: %s", rpc->address.sun_path, strerror(-r));
+}
+
+int rpc_reconnect(struct rpc *rpc, const char *path)
+{
+	/* Between calls, a daemon has nothing to say but that it has gone. */
+	struct pollfd news = { .fd = rpc->fd, .events = POLLIN };
+
+	return rpc->connected && poll(&news, 1, 0) == 0 ? 0 : rpc_connect(rpc, path);
 }
 
 void rpc_close(struct rpc *rpc)

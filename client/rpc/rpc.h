@@ -11,6 +11,7 @@
 
 /* All zero is a closed connection. */
 struct rpc {
+	int patience; /* in seconds, if not the usual; set it before connecting */
 	bool connected;
 	int fd;
 	struct sockaddr_un address;
@@ -30,6 +31,8 @@ static inline void drop_json(json_t **value)
 /* Connects to `path`, or to the usual places if that is NULL. Returns 0 or a negative errno: -ENOENT or
  * -ECONNREFUSED if no daemon listens. */
 int rpc_connect(struct rpc *rpc, const char *path);
+/* Keeps the connection if the daemon has not closed it, and else makes a new one. */
+int rpc_reconnect(struct rpc *rpc, const char *path);
 void rpc_close(struct rpc *rpc);
 
 /* The calls take over `params`. NULL there, as a failed json_pack() gives, is -EINVAL.

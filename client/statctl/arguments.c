@@ -59,7 +59,8 @@ static int unknown_option(const struct ctl *ctl, const struct known_options *kno
 		suggestion_offer(&suggestion, known->list[i].name);
 	if (suggestion.best)
 		return ctl_misused(ctl, "unknown option '%s'; did you mean '--%s'?", word, suggestion.best);
-	return ctl_misused(ctl, "unknown option '%s'", word);
+	return ctl_misused(ctl, "unknown option '%s'%s", word,
+	                   ctl->command ? "" : "; a command's own options go after its name");
 }
 
 static int take_option(struct ctl *ctl, const struct known_options *known, int argc, char **argv)
@@ -246,6 +247,9 @@ int arguments_check(struct ctl *ctl)
 		return ctl_misused(ctl, "unexpected argument '%s'%s", ctl->operands[command->operands_max],
 		                   strstr(command->operands, "GLOB") ? "; quote a pattern, or the shell expands it"
 		                                                     : "");
+	/* An unset variable in a script must not send a command to the system's daemon. */
+	if (ctl_option(ctl, "socket") && !*ctl_option(ctl, "socket"))
+		return ctl_misused(ctl, "--socket needs a path");
 	if (bad_text)
 		return ctl_misused(ctl, "'%s' is not UTF-8", bad_text);
 	return check_format(ctl);

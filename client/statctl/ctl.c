@@ -26,6 +26,7 @@ __attribute__((format(printf, 1, 0))) static void complain(const char *format, v
 	fputs("statctl: ", stderr);
 	print_text(stderr, message);
 	fputc('\n', stderr);
+	fflush(stderr);
 }
 
 void ctl_note(const char *format, ...)

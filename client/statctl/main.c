@@ -85,7 +85,8 @@ int main(int argc, char **argv)
 	struct ctl ctl = { 0 };
 
 	reserve_standard_descriptors();
-	setvbuf(stderr, NULL, _IOLBF, 0);
+	/* The report of a run goes there, and may be long. */
+	setvbuf(stderr, NULL, _IOFBF, BUFSIZ);
 	terminal_init();
 
 	int status = dispatch(&ctl, argc, argv);

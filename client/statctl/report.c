@@ -163,6 +163,15 @@ static void print_earlier(FILE *out, json_t *earlier)
 		fputs("With --json, \"earlier\" lists them all.\n", out);
 }
 
+void report_print_omitted(FILE *out, json_int_t series)
+{
+	if (series)
+		fprintf(out,
+		        "\nNot shown: %" JSON_INTEGER_FORMAT
+		        " series of ended processes, which count only in their apps' totals.\n",
+		        series);
+}
+
 static void collect(void *context, const char *part, json_t *row)
 {
 	struct report *report = context;
@@ -191,6 +200,7 @@ int report_print(FILE *out, struct rpc *rpc, json_t *params)
 		table_print_array(out, thread_columns, field(report.process, "threads"));
 		table_print_array(out, last_span_columns, field(report.process, "last_spans"));
 		listing_print(&report.listing);
+		report_print_omitted(out, field_integer(report.process, "series_omitted"));
 		print_earlier(out, field(report.process, "earlier"));
 	}
 	json_decref(report.process);

@@ -97,6 +97,7 @@ static int write_trace(struct saving *saving, trace_source *source, void *contex
 	fclose(out);
 	if (saving->shown_at)
 		fprintf(stderr, "\r%*s\r", PROGRESS_WIDTH, "");
+	fflush(stderr);
 	return r;
 }
 

@@ -178,13 +178,15 @@ START_TEST(an_attached_run_takes_its_own_and_leaves_the_rest)
 {
 	recorded("", "--app busy", 3);
 	file_write("script.sh", json_job);
-	ck_assert_int_eq(shell("statctl run --attach --trace trace.json -- sh -c '%s --fixed; . ./script.sh'",
-	                       built("examples/stomp"))
-	                         .status,
-	                 0);
+	ck_assert_int_eq(
+		shell("statctl run --attach --trace trace.json -- sh -c '%s --fixed; sh script.sh; sleep 0.2; :'",
+	              built("examples/stomp"))
+			.status,
+		0);
 	ck_assert_uint_eq(events_with("trace.json", "name", "said"), 1);
 	ck_assert_uint_eq(events_with("trace.json", "name", "relu"), 1);
 	ck_assert_uint_eq(events_with("trace.json", "name", "work"), 0);
+	ck_assert_uint_ge(events_with("trace.json", "args/name", "sleep"), 1);
 
 	json_t *summary = ask("profile.summary", "{}");
 

@@ -43,24 +43,28 @@ static void keep_temporary_files_here(void)
 	setenv("TMPDIR", format("%s/tmp", here), 1);
 }
 
-static _Noreturn void become_run(const char *script)
+static _Noreturn void become_run(const char *option, const char *script)
 {
-	execlp("statctl", "statctl", "run", "--report", "report.json", "--", "sh", "-c", script, NULL);
+	signal(SIGINT, SIG_DFL);
+	execlp("statctl", "statctl", "run", "--report", "report.json", option, "sh", "-c", script, NULL);
 	_exit(127);
 }
 
 /* In a group of its own. The script creates "ready". */
-static pid_t run_start(const char *script)
+static pid_t run_start_with(const char *option, const char *script)
 {
 	unlink("ready");
 
 	pid_t pid = child_start();
 
 	if (pid == 0 && setpgid(0, 0) == 0 && freopen("summary", "w", stderr))
-		become_run(script);
+		become_run(option, script);
 	WAIT_UNTIL(exists("ready"));
 	return pid;
 }
+
+#define run_start(script) run_start_with("--", script)
+#define attached_run_start(script) run_start_with("--attach", script)
 
 START_TEST(the_program_keeps_its_streams_and_arguments)
 {
@@ -113,6 +117,32 @@ START_TEST(what_cannot_start_says_why)
 }
 END_TEST
 
+START_TEST(a_report_on_stdout_follows_the_programs_output)
+{
+	const char *names[] = { "-", "/dev/stdout" };
+
+	for (size_t i = 0; i < LENGTH(names); i++) {
+		ck_assert_int_eq(shell("statctl run --report %s echo own >out", names[i]).status, 0);
+		ck_assert_mem_eq(file_read("out"), "own\n{", 5);
+		ck_assert_int_eq(integer_at(parsed(file_read("out") + 4), "run/status"), 0);
+	}
+}
+END_TEST
+
+START_TEST(a_limit_on_file_size_does_not_cost_the_status)
+{
+	ck_assert_int_eq(shell("ulimit -f 0; statctl run --report report.json sh -c 'exit 7' 2>/dev/null").status, 7);
+}
+END_TEST
+
+START_TEST(a_job_may_clear_out_the_temporary_folder)
+{
+	keep_temporary_files_here();
+	ck_assert_int_eq(shell("statctl run --report report.json sh -c 'statctl add n && rm -r tmp/*'").status, 0);
+	ck_assert_int_eq(integer_at(report(), "series/name=n/total"), 1);
+}
+END_TEST
+
 START_TEST(series_and_findings_are_reported_and_can_fail_the_run)
 {
 	write_leaker();
@@ -149,10 +179,13 @@ START_TEST(the_peak_matches_time_even_between_samples)
 	                "between samples");
 	ck_assert_double_eq_tol((double)integer_at(report(), "run/peak_rss"), expected, expected / 20);
 	ck_assert_int_lt(json_integer_value(at(report(), "processes/app=sh/memory/rss/peak")), 8 * MIB);
+	ck_assert_int_eq(integer_at(report(), "processes/1/memory/rss/peak"), integer_at(report(), "run/peak_rss"));
+	ck_assert(json_is_null(at(report(), "processes/1/pid")));
 
 	shell("statctl run --sample-interval 1m --report report.json -- " FILL("48M"));
 	ck_assert_double_eq_tol((double)integer_at(report(), "processes/app=dd/memory/rss/peak"), expected,
 	                        expected / 20);
+	ck_assert_uint_eq(length_at(report(), "processes"), 1);
 }
 END_TEST
 
@@ -234,10 +267,8 @@ START_TEST(ctrl_c_arrives_once)
 	int terminal;
 	pid_t run = forkpty(&terminal, NULL, NULL, NULL);
 
-	if (run == 0) {
-		signal(SIGINT, SIG_DFL);
-		become_run("trap 'echo >>interrupts' INT; trap 'exit 0' TERM; : >ready; while :; do :; done");
-	}
+	if (run == 0)
+		become_run("--", "trap 'echo >>interrupts' INT; trap 'exit 0' TERM; : >ready; while :; do :; done");
 	WAIT_UNTIL(exists("ready"));
 	process_pause(run);
 	ck_assert_int_eq(write(terminal, "\003", 1), 1);
@@ -333,6 +364,66 @@ START_TEST(an_attached_run_finds_children_of_parents_never_sampled)
 }
 END_TEST
 
+START_TEST(an_attached_run_outlasts_a_restart)
+{
+	pid_t daemon = daemon_start(""), run = attached_run_start(": >ready; until [ -e done ]; do :; done; exit 7");
+
+	daemon_stop(daemon, SIGTERM);
+	daemon_start("");
+	file_write("done", "");
+	ck_assert_int_eq(child_wait(run), 7);
+	ck_assert_int_eq(integer_at(report(), "processes/app=sh/exit_status"), 7);
+}
+END_TEST
+
+START_TEST(a_stopped_daemon_holds_up_neither_signals_nor_ctrl_c)
+{
+	ck_assert_int_eq(mkfifo("go", 0600), 0);
+
+	pid_t daemon = daemon_start("");
+	pid_t run = attached_run_start("trap ': >caught; exit' TERM; : >ready; read go <go; "
+	                               "(: &); (: &); (: &); (: &); : >orphaned; while kill -0 $PPID; do :; done");
+
+	process_pause(daemon);
+	file_write("go", "");
+	WAIT_UNTIL(exists("orphaned"));
+	kill(run, SIGTERM);
+	WAIT_UNTIL(exists("caught"));
+	WAIT_UNTIL(kill(run, SIGINT) == 0 && is_over(run));
+	ck_assert_int_eq(child_wait(run), 128 + SIGINT);
+}
+END_TEST
+
+START_TEST(a_signal_before_the_start_keeps_the_job_from_starting)
+{
+	pid_t daemon = daemon_start("");
+
+	process_pause(daemon);
+
+	pid_t run = child_start();
+
+	if (run == 0)
+		become_run("--attach", ": >ran");
+	WAIT_UNTIL(shell("ls -l /proc/%d/fd | grep -q socket && grep -q statctl /proc/%d/comm", run, run).status == 0);
+	kill(run, SIGTERM);
+	kill(daemon, SIGCONT);
+	ck_assert_int_eq(child_wait(run), 128 + SIGTERM);
+	ck_assert_uint_eq(length_at(ask("dump", "{'all':true}"), "processes"), 0);
+}
+END_TEST
+
+START_TEST(series_that_a_shared_daemon_did_not_keep_are_counted)
+{
+	daemon_start("");
+	file_write("job", "seq 1500 | sed 's/.*/{\"jsonrpc\":\"2.0\",\"method\":\"push\",\"params\":"
+	                  "{\"counters\":{\"c&\":1}}}/' | cat leak.json - >all && mv all leak.json; exec ./leaker\n");
+	write_leaker();
+	ASSERT_CONTAINS(shell("statctl run --attach --report report.json sh job").err, "Not shown: 502 series");
+	ASSERT_CONTAINS(shell("statctl report %lld", (long long)integer_at(report(), "processes/0/pid")).out,
+	                "Not shown: 502 series");
+}
+END_TEST
+
 Suite *test_suite(void)
 {
 	return SUITE_OF("statctl run", the_program_keeps_its_streams_and_arguments, the_status_is_the_programs,
@@ -341,5 +432,10 @@ Suite *test_suite(void)
 	                device_memory_is_reported, orphans_are_followed, signals_reach_the_program_and_not_the_daemon,
 	                ctrl_c_arrives_once, nothing_is_left_behind, the_job_outlives_its_daemon,
 	                a_private_run_leaves_the_running_daemon_alone, an_attached_run_reports_only_its_own,
-	                an_attached_run_finds_children_of_parents_never_sampled);
+	                an_attached_run_finds_children_of_parents_never_sampled,
+	                a_report_on_stdout_follows_the_programs_output, a_limit_on_file_size_does_not_cost_the_status,
+	                a_job_may_clear_out_the_temporary_folder, an_attached_run_outlasts_a_restart,
+	                a_stopped_daemon_holds_up_neither_signals_nor_ctrl_c,
+	                a_signal_before_the_start_keeps_the_job_from_starting,
+	                series_that_a_shared_daemon_did_not_keep_are_counted);
 }

@@ -82,6 +82,8 @@ START_TEST(bad_usage_is_2_and_names_its_cause)
 		{ "frobnicate", "unknown command 'frobnicate'\n" },
 		{ "dump --jsno", "did you mean '--json'?" },
 		{ "status --tree", "unknown option '--tree'" },
+		{ "--app a dump", "own options go after its name" },
+		{ "--socket '' run true", "--socket needs a path" },
 		{ "dump --app", "--app needs a value" },
 		{ "dump --format xml", "unknown format 'xml'" },
 		{ "dump --by host", "not 'host'" },

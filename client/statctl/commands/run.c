@@ -33,7 +33,8 @@ static void run_clear(struct run *run)
 {
 	outcome_clear(&run->outcome);
 	private_daemon_stop(&run->daemon);
-	if (run->report)
+	rpc_close(&run->job.rpc);
+	if (run->report && run->report != stdout)
 		fclose(run->report);
 	json_decref(run->fail_on);
 	free(run->socket_path);
@@ -76,7 +77,6 @@ static int read_options(struct run *run)
 	run->sample_interval = interval ? interval : DEFAULT_SAMPLE_INTERVAL;
 	run->growth_interval = interval ? interval : DEFAULT_GROWTH_INTERVAL;
 	run->trace = ctl_option(ctl, "trace");
-	run->job.traced = run->trace;
 	run->fail_on = must(json_object());
 	for (const struct given_option *option = ctl->options; option->name; option++)
 		if (strcmp(option->name, "fail-on") == 0 && add_kinds(run, option->value) != EXIT_SUCCESS)
@@ -110,16 +110,16 @@ static int track_descendants(struct run *run)
 {
 	struct rpc *rpc = &run->ctl->rpc;
 	AUTO(drop_json) json_t *result = NULL;
-	int r = rpc_connect(rpc, run->socket_path);
+	int r = rpc_reconnect(rpc, run->socket_path);
 
 	if (r == 0)
 		r = rpc_call(rpc, "track",
-		             json_pack("{s:i,s:b,s:b}", "pid", getpid(), "tree", true, "descendants_only", true),
+		             json_pack("{s:i,s:b,s:b}", "pid", getpid(), "descendants_only", true, "record",
+		                       run->trace != NULL),
 		             &result);
-	/* A shared daemon holds other jobs too, whose recordings are not ours to start or drop. */
-	if (r == 0 && run->trace && run->daemon.keeper)
-		r = rpc_call(rpc, "profile.start", json_object(), NULL);
-	rpc_close(rpc);
+	/* So that libstatd records before the daemon has answered it. */
+	if (run->trace)
+		setenv("STATD_PROFILE", "1", true);
 	run->job.socket_path = run->socket_path;
 	run->outcome =
 		(struct outcome){ .rpc = rpc, .keeper = run->daemon.keeper, .root_id = field_integer(result, "id") };
@@ -131,7 +131,7 @@ static int open_report(struct run *run)
 {
 	const char *path = ctl_option(run->ctl, "report");
 
-	if (path && !(run->report = fopen(path, "we")))
+	if (path && !(run->report = outfile_is_stdout(path) ? stdout : fopen(path, "we")))
 		return ctl_fail("cannot write %s: %s", path, strerror(errno));
 	return EXIT_SUCCESS;
 }
@@ -157,10 +157,10 @@ static int print_summary(const struct run *run)
 static int report(struct run *run)
 {
 	struct ctl *ctl = run->ctl;
-	int r = rpc_connect(&ctl->rpc, run->socket_path);
+	int r = rpc_reconnect(&ctl->rpc, run->socket_path);
 
 	if (r == 0)
-		r = outcome_load(&run->outcome);
+		r = outcome_load(&run->outcome, run->job.peak_rss);
 	if (r == 0 && run->report)
 		r = summary_write_json(run->report, &run->job, &run->outcome);
 	if (r == 0)
@@ -171,8 +171,10 @@ static int report(struct run *run)
 		return ctl_fail("cannot report on the job: %s", ctl->rpc.message);
 	if (run->trace && timeline_save(ctl, &run->job, &run->outcome, run->trace) != EXIT_SUCCESS)
 		return EXIT_FAILURE;
-	if (run->report && (fflush(run->report) == EOF || ferror(run->report)))
+	if (run->report && (fflush(run->report) == EOF || ferror(run->report))) {
+		clearerr(run->report);
 		return ctl_fail("cannot write %s: %s", ctl_option(ctl, "report"), strerror(errno));
+	}
 	return run->failing_findings ? EXIT_FINDING : EXIT_SUCCESS;
 }
 
@@ -210,7 +212,7 @@ const struct command command_run = {
 	.options = {
 		{ "attach", NULL, "Use the running daemon, which keeps the results", 0, NULL },
 		{ "fail-on", "KIND,...", "Exit with 4 after such a finding: leak, growth, stall, ..., or any", 0, kinds },
-		{ "report", "FILE", "Also write the report there, as JSON in the shape of a dump", 0, NULL },
+		{ "report", "FILE", "Also write the report there, as JSON in the shape of a dump; - is stdout", 0, NULL },
 		{ "trace", "FILE", "Record the whole run, and write it there as Chrome trace JSON", 0, NULL },
 		{ "linger", "DURATION", "How long to wait for what CMD leaves running (" DEFAULT_LINGER ")", 0, NULL },
 		{ "sample-interval", "DURATION", "How often the private daemon samples (" DEFAULT_SAMPLE_INTERVAL ")", 0, NULL },

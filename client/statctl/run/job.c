@@ -11,6 +11,7 @@
 #define EXIT_CANNOT_RUN 126
 #define EXIT_NOT_FOUND 127
 #define EXIT_SIGNALED 128
+#define PATIENCE_SECONDS 2 /* signals wait while a call does */
 
 void job_prepare(struct job *job)
 {
@@ -20,38 +21,32 @@ void job_prepare(struct job *job)
 	for (size_t i = 0; i < LENGTH(signals); i++)
 		sigaddset(&job->taken, signals[i]);
 
-	/* A closed stderr must not cost the job its exit status. */
+	/* A closed stderr or a limit on file size must not cost the job its exit status. */
 	sigset_t blocked = job->taken;
 
 	sigaddset(&blocked, SIGPIPE);
+	sigaddset(&blocked, SIGXFSZ);
 	sigprocmask(SIG_BLOCK, &blocked, &job->original_mask);
 	/* While SIGCHLD is ignored, the kernel reaps children and their status is lost. */
 	sigaction(SIGCHLD, &(struct sigaction){ .sa_handler = SIG_DFL }, &job->original_child_action);
 	prctl(PR_SET_CHILD_SUBREAPER, 1);
+	job->rpc.patience = PATIENCE_SECONDS;
 }
 
-/* A connection each time, since the daemon may restart during a long job. The job goes on whatever the answer:
- * the daemon need not know an orphan, and its absence shows when the report is due. */
-static void tell_daemon(const struct job *job, const char *method, json_t *params)
+/* The daemon may restart during a long job. The job goes on whatever the answer: the daemon need not know an orphan,
+ * and its absence shows when the report is due. */
+static void tell_daemon(struct job *job, const char *method, json_t *params)
 {
-	AUTO(rpc_close) struct rpc rpc = { 0 };
+	AUTO(drop_json) json_t *owned = params;
+	int r = rpc_reconnect(&job->rpc, job->socket_path);
 
-	rpc_connect(&rpc, job->socket_path);
-	rpc_call(&rpc, method, params, NULL);
-}
-
-/* The recording starts before the program does, so that even a JSON client's first span is in it. */
-static void start_recording(const struct job *job)
-{
-	tell_daemon(job, "track", json_pack("{s:i}", "pid", getpid()));
-	tell_daemon(job, "profile.start", json_pack("{s:i}", "pid", getpid()));
-	setenv("STATD_PROFILE", "1", true);
+	if (r == 0)
+		r = rpc_call(&job->rpc, method, json_incref(owned), NULL);
+	job->daemon_is_silent = r == -ETIMEDOUT;
 }
 
 static _Noreturn void become(const struct job *job, char **argv, int error_pipe)
 {
-	if (job->traced)
-		start_recording(job);
 	sigaction(SIGCHLD, &job->original_child_action, NULL);
 	sigprocmask(SIG_SETMASK, &job->original_mask, NULL);
 	execvp(argv[0], argv);
@@ -61,10 +56,25 @@ static _Noreturn void become(const struct job *job, char **argv, int error_pipe)
 	_exit(write(error_pipe, &error, sizeof(error)) == sizeof(error) ? EXIT_FAILURE : EXIT_CANNOT_RUN);
 }
 
+/* Takes the signals that have come, and returns one that would have ended us; else 0. */
+static int take_pending(const struct job *job)
+{
+	struct sigaction action;
+	int fatal = 0;
+
+	for (int signal; (signal = sigtimedwait(&job->taken, NULL, &(struct timespec){ 0 })) > 0;)
+		if (signal != SIGCHLD && !sigismember(&job->original_mask, signal) &&
+		    sigaction(signal, NULL, &action) == 0 && action.sa_handler == SIG_DFL)
+			fatal = signal;
+	return fatal;
+}
+
 int job_start(struct job *job, char **argv)
 {
-	int ends[2], error;
+	int ends[2], error, signal = take_pending(job);
 
+	if (signal)
+		return EXIT_SIGNALED + signal;
 	if (setenv("STATD_SOCKET", job->socket_path, true) < 0 || pipe2(ends, O_CLOEXEC) < 0)
 		return ctl_fail("cannot start %s: %s", argv[0], strerror(errno));
 
@@ -125,9 +135,10 @@ static void note_end(struct job *job, const siginfo_t *child, uint64_t peak_rss)
 		job->elapsed = clock_ns(CLOCK_MONOTONIC) - job->began;
 	}
 	job->peak_rss = greatest(job->peak_rss, peak_rss);
-	tell_daemon(job, "ended",
-	            json_pack("{s:i,s:i,s:o*}", "pid", child->si_pid, "wait_status", wait_status_of(child), "peak_rss",
-	                      own_peak ? json_integer((json_int_t)peak_rss) : NULL));
+	if (is_program || !job->daemon_is_silent)
+		tell_daemon(job, "ended",
+		            json_pack("{s:i,s:i,s:o*}", "pid", child->si_pid, "wait_status", wait_status_of(child),
+		                      "peak_rss", own_peak ? json_integer((json_int_t)peak_rss) : NULL));
 }
 
 /* Returns whether any child is left. The daemon hears of each while its pid cannot yet be reused. */
@@ -168,6 +179,17 @@ static void await_stragglers(struct job *job, uint64_t deadline)
 	}
 }
 
+/* A long report or a silent daemon must not hold the terminal. A Ctrl-C that has come already was for the program. */
+static void allow_interrupt(const struct job *job)
+{
+	sigset_t interrupt;
+
+	sigemptyset(&interrupt);
+	sigaddset(&interrupt, SIGINT);
+	take_pending(job);
+	sigprocmask(SIG_UNBLOCK, &interrupt, NULL);
+}
+
 void job_wait(struct job *job, uint64_t linger)
 {
 	while (reap(job) && !job->ended) {
@@ -178,6 +200,7 @@ void job_wait(struct job *job, uint64_t linger)
 			kill(job->pid, signal.si_signo);
 	}
 	await_stragglers(job, clock_ns(CLOCK_MONOTONIC) + linger);
+	allow_interrupt(job);
 }
 
 int job_status(const struct job *job)

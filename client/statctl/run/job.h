@@ -7,7 +7,8 @@
 
 struct job {
 	const char *socket_path; /* of the daemon that watches it */
-	bool traced;
+	struct rpc rpc;
+	bool daemon_is_silent;
 
 	pid_t pid;
 	bool ended;
@@ -22,9 +23,11 @@ struct job {
 
 /* Takes over signals for good, and adopts orphans from now on. */
 void job_prepare(struct job *job);
-/* As in a shell, the status is 127 if there is no such program, and 126 if it cannot run. */
+/* As in a shell, the status is 127 if there is no such program, 126 if it cannot run, and 128 + a signal that came
+ * first. */
 int job_start(struct job *job, char **argv);
-/* Passes signals on until the program ends, then waits up to `linger` for what it left running. */
+/* Passes signals on until the program ends, then waits up to `linger` for what it left running.
+ * After that, Ctrl-C ends statctl. */
 void job_wait(struct job *job, uint64_t linger);
 /* The program's exit status, or 128 and its signal. */
 int job_status(const struct job *job);

@@ -10,13 +10,16 @@ struct filter {
 	void *context;
 };
 
-/* Ids rise, so whatever a shared daemon knew before the run is passed over without being kept. */
-static void collect_candidate(void *context, const char *part, json_t *process)
+/* Ids rise, so whatever a shared daemon knew before the run need not be fetched. */
+static json_t *since_the_start(const struct outcome *outcome)
 {
-	struct outcome *outcome = context;
+	return json_pack("{s:b,s:I}", "all", true, "after_process", outcome->root_id);
+}
 
-	if (strcmp(part, "processes") == 0 && field_integer(process, "id") > outcome->root_id)
-		json_array_append(outcome->processes, process);
+static void collect_candidate(void *candidates, const char *part, json_t *process)
+{
+	if (strcmp(part, "processes") == 0)
+		json_array_append(candidates, process);
 }
 
 /* For a process whose parent the daemon does not know. Its descendants go with it. */
@@ -27,11 +30,37 @@ static bool heads_our_family(const struct outcome *outcome, json_t *process)
 	return outcome->keeper ? pid != outcome->keeper && ppid != outcome->keeper : ppid == getpid();
 }
 
-int outcome_load(struct outcome *outcome)
+/* The kernel tells the peak of the job, but not whose it was. Whoever looks for it among the processes must find it. */
+static void account_for_peak(struct outcome *outcome, uint64_t peak)
 {
-	AUTO(drop_json) json_t *candidates = outcome->processes = must(json_array());
-	json_t *params = only_part(json_pack("{s:b}", "all", true), "processes");
-	int r = rpc_walk(outcome->rpc, "dump", params, collect_candidate, outcome);
+	uint64_t sampled = 0;
+	json_t *process;
+	size_t i;
+
+	json_array_foreach(outcome->processes, i, process)
+		sampled = greatest(sampled, (uint64_t)field_integer(process, "memory.rss.peak"));
+	outcome->peak_rss = greatest(peak, sampled);
+	if (peak <= sampled + greatest(sampled / 20, MIB))
+		return;
+	process = json_pack("{s:n,s:n,s:n,s:s,s:n,s:s,s:{s:{s:s,s:n,s:n,s:I,s:i}}}", "id", "pid", "ppid", "app",
+	                    "(between samples)", "user", "state", "vanished", "memory", "rss", "state", "ok", "now",
+	                    "avg", "peak", (json_int_t)peak, "samples", 0);
+	json_array_append_new(outcome->processes, must(process));
+}
+
+/* A daemon of our own numbers nothing but our processes, and lists them in that order. */
+static json_int_t count_gaps(json_t *candidates, json_int_t root_id)
+{
+	size_t count = json_array_size(candidates);
+
+	return count ? field_integer(json_array_get(candidates, count - 1), "id") - root_id - (json_int_t)count : 0;
+}
+
+int outcome_load(struct outcome *outcome, uint64_t peak_rss)
+{
+	AUTO(drop_json) json_t *candidates = must(json_array());
+	int r = rpc_walk(outcome->rpc, "dump", only_part(since_the_start(outcome), "processes"), collect_candidate,
+	                 candidates);
 	AUTO(drop_memory) struct relative *lineage = lineage_list(candidates);
 	bool ours = false;
 
@@ -47,6 +76,8 @@ int outcome_load(struct outcome *outcome)
 		numbered_set(outcome->ids, field_integer(relative->process, "id"), json_true());
 		numbered_set(outcome->pids, field_integer(relative->process, "pid"), json_true());
 	}
+	outcome->processes_omitted = outcome->keeper ? count_gaps(candidates, outcome->root_id) : 0;
+	account_for_peak(outcome, peak_rss);
 	return r;
 }
 
@@ -76,7 +107,7 @@ int outcome_walk(const struct outcome *outcome, const char *part, rpc_visitor *v
 	}
 
 	/* In a shared daemon, an app's totals hold other runs too. */
-	json_t *params = json_pack("{s:b,s:s}", "all", true, "by", outcome->keeper ? "app" : "process");
+	json_t *params = outcome->keeper ? json_pack("{s:b}", "all", true) : since_the_start(outcome);
 
 	return rpc_walk(outcome->rpc, "dump", only_part(params, part), visit_if_ours,
 	                &(struct filter){ outcome, visit, context });

@@ -6,6 +6,7 @@
 #include "client/statctl/cells.h"
 #include "client/statctl/field.h"
 #include "client/statctl/listing.h"
+#include "client/statctl/report.h"
 #include "proto/units.h"
 
 static const char *const parts[] = { "series", "processes", "watches", "findings" };
@@ -15,10 +16,16 @@ struct tables {
 	size_t unused;
 };
 
+static enum style cell_count(FILE *out, json_t *count)
+{
+	cell_nonzero(out, count);
+	return STYLE_PLAIN;
+}
+
 /* Forked workers share pages, so every figure is that of the app's largest process, never a sum. */
 static const struct column app_columns[] = {
 	{ "APP", "app", cell_text, ALIGN_LEFT },
-	{ "PROCESSES", "count", cell_integer, ALIGN_RIGHT },
+	{ "PROCESSES", "count", cell_count, ALIGN_RIGHT },
 	{ "FAILED", "failed", cell_nonzero, ALIGN_RIGHT | IF_USED },
 	{ "STILL RUNNING", "running", cell_nonzero, ALIGN_RIGHT | IF_USED },
 	{ "AVERAGE RSS", "average", cell_bytes, ALIGN_RIGHT },
@@ -27,17 +34,6 @@ static const struct column app_columns[] = {
 	{ "PEAK DEVICE", "device", cell_bytes, ALIGN_RIGHT | IF_USED },
 	{ 0 },
 };
-
-static uint64_t sampled_peak(const struct outcome *outcome)
-{
-	uint64_t peak = 0;
-	json_t *process;
-	size_t i;
-
-	json_array_foreach(outcome->processes, i, process)
-		peak = greatest(peak, (uint64_t)field_integer(process, "memory.rss.peak"));
-	return peak;
-}
 
 static void count_if(json_t *app, const char *member, bool condition)
 {
@@ -59,7 +55,7 @@ static void add_to_app(json_t *apps, json_t *process)
 
 	json_t *app = json_object_get(apps, name);
 
-	count_if(app, "count", true);
+	count_if(app, "count", field(process, "pid"));
 	count_if(app, "failed", field_is(process, "state", "signaled") || field_integer(process, "exit_status"));
 	count_if(app, "running", field_is(process, "state", "running"));
 	keep_largest(app, "average", field(process, "memory.rss.avg"));
@@ -84,7 +80,6 @@ static void print_apps(FILE *out, json_t *processes)
 
 static void print_headline(FILE *out, const struct job *job, const struct outcome *outcome)
 {
-	uint64_t sampled = sampled_peak(outcome);
 	char ending[64], elapsed[UNITS_TEXT_SIZE], peak[UNITS_TEXT_SIZE];
 
 	if (WIFSIGNALED(job->wait_status))
@@ -94,9 +89,8 @@ static void print_headline(FILE *out, const struct job *job, const struct outcom
 		snprintf(ending, sizeof(ending), "Exited with status %d", job_status(job));
 	fputc('\n', out);
 	print_styled(out, job->wait_status ? STYLE_BAD : STYLE_BOLD, ending);
-	fprintf(out, " after %s. Peak RSS of the largest process: %s%s.\n", duration_format(elapsed, job->elapsed),
-	        bytes_format(peak, greatest(job->peak_rss, sampled)),
-	        job->peak_rss > sampled + greatest(sampled / 20, MIB) ? ", reached between samples" : "");
+	fprintf(out, " after %s. Peak RSS of the largest process: %s.\n", duration_format(elapsed, job->elapsed),
+	        bytes_format(peak, outcome->peak_rss));
 }
 
 /* A runtime declares its whole vocabulary, and a run uses little of it. */
@@ -115,6 +109,19 @@ static void add_if_used(void *context, const char *part, json_t *row)
 		tables->unused++;
 }
 
+static void print_omissions(FILE *out, const struct outcome *outcome)
+{
+	json_int_t series = 0;
+
+	/* A private daemon's series come by app, and so are whole. */
+	for (size_t i = 0; i < json_array_size(outcome->processes) && !outcome->keeper; i++)
+		series += field_integer(json_array_get(outcome->processes, i), "series_omitted");
+	report_print_omitted(out, series);
+	if (outcome->processes_omitted)
+		fprintf(out, "\nNot shown: %" JSON_INTEGER_FORMAT " early processes. Their series are counted.\n",
+		        outcome->processes_omitted);
+}
+
 int summary_print(FILE *out, const struct job *job, const struct outcome *outcome)
 {
 	struct tables tables = { .listing = { .out = out, .omitted = CURRENT, .spaced = true } };
@@ -128,6 +135,7 @@ int summary_print(FILE *out, const struct job *job, const struct outcome *outcom
 	listing_print(&tables.listing);
 	if (tables.unused)
 		fprintf(out, "\nNot shown: %zu series that stayed at zero.\n", tables.unused);
+	print_omissions(out, outcome);
 	return r;
 }
 
@@ -156,9 +164,10 @@ static void write_element(void *context, const char *part, json_t *row)
 
 int summary_write_json(FILE *out, const struct job *job, const struct outcome *outcome)
 {
-	fprintf(out, "{\"at\":%" PRIu64 ",\"run\":{\"status\":%d,\"elapsed_ns\":%" PRIu64 ",\"peak_rss\":%" PRIu64 "}",
-	        clock_ns(CLOCK_REALTIME), job_status(job), job->elapsed,
-	        greatest(job->peak_rss, sampled_peak(outcome)));
+	fprintf(out,
+	        "{\"at\":%" PRIu64 ",\"run\":{\"status\":%d,\"elapsed_ns\":%" PRIu64 ",\"peak_rss\":%" PRIu64
+	        ",\"processes_omitted\":%" JSON_INTEGER_FORMAT "}",
+	        clock_ns(CLOCK_REALTIME), job_status(job), job->elapsed, outcome->peak_rss, outcome->processes_omitted);
 	for (size_t i = 0; i < LENGTH(parts); i++) {
 		fprintf(out, ",\"%s\":[", parts[i]);
 
