@@ -174,6 +174,21 @@ START_TEST(a_run_is_traced_whole)
 }
 END_TEST
 
+/* A daemon keeps 2,000 reports of processes that failed. */
+START_TEST(a_trace_keeps_processes_whose_reports_have_made_way)
+{
+	file_write("job", "for i in $(seq 2100); do sleep 600 & pids=\"$pids $!\"; done\n"
+	                  "until [ $(statctl ps --app sleep | wc -l) -gt 2100 ]; do :; done; kill $pids; wait\n");
+
+	struct outcome run = shell(
+		"statctl run --sample-interval 200ms --trace trace.json --format csv --report report.json sh job");
+
+	ck_assert_int_eq(run.status, 0);
+	ck_assert_int_ge(integer_at(parsed(file_read("report.json")), "run/processes_omitted"), 1);
+	ck_assert_uint_ge(events_with("trace.json", "args/name", "sleep"), 2100);
+}
+END_TEST
+
 START_TEST(an_attached_run_takes_its_own_and_leaves_the_rest)
 {
 	recorded("", "--app busy", 3);
@@ -201,5 +216,6 @@ Suite *test_suite(void)
 	return SUITE_OF("statctl_profile", start_save_stop_and_clear, a_file_that_cannot_be_written_costs_nothing,
 	                an_interrupted_save_leaves_no_draft, links_pipes_and_permissions_stay_what_they_are,
 	                what_was_lost_is_shown, a_flight_recorder_says_what_aged_out, a_run_is_traced_whole,
-	                an_attached_run_takes_its_own_and_leaves_the_rest);
+	                an_attached_run_takes_its_own_and_leaves_the_rest,
+	                a_trace_keeps_processes_whose_reports_have_made_way);
 }

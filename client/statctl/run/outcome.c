@@ -70,10 +70,10 @@ int outcome_load(struct outcome *outcome, uint64_t peak_rss)
 	for (const struct relative *relative = lineage; relative->process; relative++) {
 		if (relative->depth == 0)
 			ours = heads_our_family(outcome, relative->process);
+		numbered_set(outcome->ids, field_integer(relative->process, "id"), json_boolean(ours));
 		if (!ours)
 			continue;
 		json_array_append(outcome->processes, relative->process);
-		numbered_set(outcome->ids, field_integer(relative->process, "id"), json_true());
 		numbered_set(outcome->pids, field_integer(relative->process, "pid"), json_true());
 	}
 	outcome->processes_omitted = outcome->keeper ? count_gaps(candidates, outcome->root_id) : 0;
@@ -81,12 +81,20 @@ int outcome_load(struct outcome *outcome, uint64_t peak_rss)
 	return r;
 }
 
+bool outcome_has(const struct outcome *outcome, json_int_t id)
+{
+	json_t *known = numbered_get(outcome->ids, id);
+
+	/* In a private daemon, one whose report has made way for later ones is ours too. */
+	return known ? json_is_true(known) : outcome->keeper != 0;
+}
+
 static bool belongs(const struct outcome *outcome, json_t *row)
 {
 	if (outcome->keeper)
 		return true;
 	if (field(row, "process"))
-		return numbered_get(outcome->ids, field_integer(row, "process"));
+		return outcome_has(outcome, field_integer(row, "process"));
 	return numbered_get(outcome->pids, field_integer(row, "pid"));
 }
 

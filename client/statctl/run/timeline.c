@@ -27,8 +27,8 @@ static void sort_recording(void *context, const char *member, json_t *recording)
 
 	if (strcmp(member, "recordings") != 0)
 		return;
-	json_array_append(numbered_get(timeline->outcome->ids, field_integer(recording, "process")) ? timeline->ours
-	                                                                                            : timeline->others,
+	json_array_append(outcome_has(timeline->outcome, field_integer(recording, "process")) ? timeline->ours
+	                                                                                      : timeline->others,
 	                  recording);
 }
 
@@ -36,9 +36,11 @@ static void sort_recording(void *context, const char *member, json_t *recording)
 static void drop_recordings(struct rpc *rpc, json_t *recordings)
 {
 	for (size_t i = 0; i < json_array_size(recordings); i++) {
-		json_int_t pid = field_integer(json_array_get(recordings, i), "pid");
+		json_t *recording = json_array_get(recordings, i);
+		json_int_t pid = field_integer(recording, "pid");
 
-		rpc_call(rpc, "profile.stop", json_pack("{s:I}", "pid", pid), NULL);
+		if (field_is(recording, "state", "recording"))
+			rpc_call(rpc, "profile.stop", json_pack("{s:I}", "pid", pid), NULL);
 		rpc_call(rpc, "profile.clear", json_pack("{s:I}", "pid", pid), NULL);
 	}
 }
