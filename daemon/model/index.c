@@ -2,6 +2,9 @@
 
 #include <errno.h>
 
+#define LOOK_AHEAD 16
+#define HASHED_OFFSET 40 /* about where series and shares have what is hashed */
+
 static uint64_t hash_at(const struct index *index, uint32_t reference)
 {
 	return index->hash_of(pool_at(index->pool, reference));
@@ -11,9 +14,9 @@ static void shard_place(struct shard *shard, uint64_t hash, uint32_t reference)
 {
 	uint32_t slot = shard_home(shard, hash);
 
-	while (shard->slots[slot])
+	while (shard->slots[slot].reference)
 		slot = shard_next(shard, slot);
-	shard->slots[slot] = reference;
+	shard->slots[slot] = (struct slot){ reference, hash_tag(hash) };
 	shard->count++;
 }
 
@@ -25,9 +28,15 @@ static int shard_resize(const struct index *index, struct shard *shard)
 	resized.slots = calloc(resized.capacity, sizeof(*resized.slots));
 	if (!resized.slots)
 		return -ENOMEM;
-	for (uint32_t slot = 0; slot < shard->capacity; slot++)
-		if (shard->slots[slot])
-			shard_place(&resized, hash_at(index, shard->slots[slot]), shard->slots[slot]);
+	for (uint32_t slot = 0; slot < shard->capacity; slot++) {
+		uint32_t reference = shard->slots[slot].reference;
+		uint32_t later = shard->slots[least(slot + LOOK_AHEAD, shard->capacity - 1)].reference;
+
+		if (later)
+			__builtin_prefetch((const char *)pool_at(index->pool, later) + HASHED_OFFSET);
+		if (reference)
+			shard_place(&resized, hash_at(index, reference), reference);
+	}
 	free(shard->slots);
 	*shard = resized;
 	return 0;
@@ -50,14 +59,14 @@ uint32_t index_remove(struct index *index, const void *object)
 	struct shard *shard = &index->shards[hash % INDEX_SHARDS];
 	uint32_t slot = shard_home(shard, hash);
 
-	while (pool_at(index->pool, shard->slots[slot]) != object)
+	while (pool_at(index->pool, shard->slots[slot].reference) != object)
 		slot = shard_next(shard, slot);
 
-	uint32_t removed = shard->slots[slot];
+	uint32_t removed = shard->slots[slot].reference;
 
 	/* A search stops at a gap, so whatever follows the new one is placed again. */
-	for (uint32_t reference = removed; reference; reference = shard->slots[slot]) {
-		shard->slots[slot] = 0;
+	for (uint32_t reference = removed; reference; reference = shard->slots[slot].reference) {
+		shard->slots[slot].reference = 0;
 		shard->count--;
 		if (reference != removed)
 			shard_place(shard, hash_at(index, reference), reference);

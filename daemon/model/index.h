@@ -1,12 +1,18 @@
-/* A hash table of pool references, four bytes a slot. It is cut in shards, so that growing never takes long. */
+/* A hash table of pool references, five bytes a slot. It is cut in shards, so that growing never takes long. */
 #pragma once
 
 #include "daemon/model/pool.h"
 
 #define INDEX_SHARDS 256
 
+/* `tag` is a byte of the hash, so that a search rarely waits for an object that it does not want. */
+struct slot {
+	uint32_t reference; /* 0 in a gap */
+	uint8_t tag;
+} __attribute__((packed));
+
 struct shard {
-	uint32_t *slots;
+	struct slot *slots;
 	uint32_t count, capacity;
 };
 
@@ -19,6 +25,11 @@ struct index {
 static inline uint32_t shard_home(const struct shard *shard, uint64_t hash)
 {
 	return (uint32_t)(((hash >> 32) * shard->capacity) >> 32);
+}
+
+static inline uint8_t hash_tag(uint64_t hash)
+{
+	return (uint8_t)(hash / INDEX_SHARDS);
 }
 
 static inline uint32_t shard_next(const struct shard *shard, uint32_t slot)
@@ -34,9 +45,12 @@ static inline uint32_t index_find(const struct index *index, uint64_t hash,
 
 	if (!shard->count)
 		return 0;
-	for (uint32_t slot = shard_home(shard, hash); shard->slots[slot]; slot = shard_next(shard, slot))
-		if (matches(pool_at(index->pool, shard->slots[slot]), wanted))
-			return shard->slots[slot];
+	for (uint32_t at = shard_home(shard, hash); shard->slots[at].reference; at = shard_next(shard, at)) {
+		struct slot slot = shard->slots[at];
+
+		if (slot.tag == hash_tag(hash) && matches(pool_at(index->pool, slot.reference), wanted))
+			return slot.reference;
+	}
 	return 0;
 }
 
