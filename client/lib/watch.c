@@ -7,7 +7,6 @@
 #include <xxhash.h>
 
 #include "client/lib/memory.h"
-#include "client/lib/siphon.h"
 #include "client/lib/watch_blame.h"
 #include "client/lib/watch_record.h"
 #include "client/lib/watch_state.h"
@@ -35,12 +34,8 @@ static int watch_pass(struct watch *watch, statd_tensor_summary *ret_summary)
 	const statd_tensor *tensor = &watch->tensor;
 
 	/* Even memory that is said to stay mapped is copied at first, in case it never was mapped. */
-	if (watch->stays_mapped && watch->was_read && !tensor->read)
-		return tensor_pass(tensor, NULL, watch->new_hashes, ret_summary);
-	if (siphon_pass(tensor, watching->piece, watch->new_hashes, ret_summary))
-		return 0;
-
-	int r = tensor_pass(tensor, watching->piece, watch->new_hashes, ret_summary);
+	bool direct = watch->stays_mapped && watch->was_read && !tensor->read;
+	int r = tensor_pass(tensor, direct ? NULL : watching->piece, watch->new_hashes, ret_summary);
 
 	if (watch->stays_mapped && (r == -EPERM || r == -ENOSYS))
 		r = tensor_pass(tensor, NULL, watch->new_hashes, ret_summary);

@@ -208,7 +208,6 @@ START_TEST(the_daemon_refuses_what_it_does_not_know)
 }
 END_TEST
 
-/* A large tensor is copied through a pipe, if there is one to be had. */
 START_TEST(a_large_tensor_is_checked_alike_with_and_without_descriptors)
 {
 	statd_tensor pages = tensor_new(2 * MIB, STATD_F32), odd = pages;
