@@ -146,34 +146,45 @@ def test_spans_of_tasks_and_generators_reach_a_trace(host):
     assert counts == {"all": 1, "task": 3, "numbers": 2, "late": 1}
 
 
-def test_a_timer_measures_each_use_apart(monkeypatch):
-    timer, clock = statd.timer("uses"), iter([0, 10, 30, 100, 1000, 1500])
-    monkeypatch.setattr(time, "monotonic_ns", lambda: next(clock))
+def test_a_timer_measures_each_use_apart():
+    timer = statd.timer("uses")
 
     @timer
     def recurse(depth):
         """Kept."""
-        return recurse(depth - 1) if depth else "result"
+        time.sleep(0.001)
+        if not depth:
+            return "result"
+        began = time.monotonic_ns()
+        result = recurse(depth - 1)
+        assert 1_000_000 <= timer.read().sum_ns <= time.monotonic_ns() - began
+        return result
 
     assert (recurse(1), recurse.__doc__) == ("result", "Kept.")
+    assert timer.read().max_ns >= timer.read().min_ns + 1_000_000
     with pytest.raises(KeyError), timer:
         raise KeyError
-    assert timer.read()[:5] == (3, 620, 20, 500, 100)
+    assert timer.read().count == 3
 
 
-def test_a_timer_follows_tasks_that_overlap(monkeypatch):
-    timer, clock = statd.timer("tasks"), iter([0, 10, 100, 1000])
+@pytest.mark.parametrize("form", ["decorator", "block"])
+def test_a_timer_follows_tasks_that_overlap(monkeypatch, form):
+    timer, clock = statd.timer("tasks", form=form), iter([0, 10, 30, 100, 1000, 5000])
     monkeypatch.setattr(time, "monotonic_ns", lambda: next(clock))
 
-    @timer
-    async def task():
-        await asyncio.sleep(0)
+    async def wait(turns):
+        for _ in range(turns):
+            await asyncio.sleep(0)
+
+    async def block(turns):
+        async with timer:
+            await wait(turns)
 
     async def main():
-        await asyncio.gather(task(), task())
+        await asyncio.gather(*map(block if form == "block" else timer(wait), [2, 1, 3]))
 
     asyncio.run(main())
-    assert timer.read()[:4] == (2, 1090, 100, 990)
+    assert timer.read()[:5] == (3, 6060, 90, 4970, 1000)
 
 
 def test_a_timer_follows_a_generator_from_thread_to_thread():
@@ -200,16 +211,18 @@ def test_numbers_as_people_write_them():
     assert statd.timer("written").read().sum_ns == 1_500_000
 
 
-def test_handles_can_be_pickled():
+@pytest.mark.parametrize("protocol", [0, 2, pickle.HIGHEST_PROTOCOL])
+def test_handles_can_be_pickled(protocol):
     def again(handle):
-        return pickle.loads(pickle.dumps(handle))
+        return pickle.loads(pickle.dumps(handle, protocol))
 
-    again(statd.gauge("pickled", a=1)).set(2)
-    again(statd.resource("pickled", unpaired=True)).acquired(5)
-    with again(statd.timer("pickled")), again(statd.span("pickled")):
-        again(statd.heartbeat("pickled")).idle()
-    assert statd.gauge("pickled", a=1).value == 2
-    assert (statd.resource("pickled").read().live_bytes, statd.timer("pickled").read().count) == (5, 1)
+    name = f"pickled{protocol}"
+    again(statd.gauge(name, a=1)).set(2)
+    again(statd.resource(name, unpaired=True)).acquired(5)
+    with again(statd.timer(name)), again(statd.span(name)):
+        again(statd.heartbeat(name)).idle()
+    assert statd.gauge(name, a=1).value == 2
+    assert (statd.resource(name).read().live_bytes, statd.timer(name).read().count) == (5, 1)
 
 
 def test_no_call_keeps_or_drops_a_reference():

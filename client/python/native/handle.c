@@ -27,20 +27,31 @@ static void handle_free(struct handle *handle)
 	Py_DECREF(type);
 }
 
-static PyObject *handle_recipe(struct handle *handle, PyObject *Py_UNUSED(unused))
+static PyObject *handle_reduce(struct handle *handle, PyObject *Py_UNUSED(unused))
 {
-	return Py_BuildValue("ON", handle->arguments, handle->keywords ? Py_NewRef(handle->keywords) : PyDict_New());
+	AUTO(drop_object) PyObject *copyreg = PyImport_ImportModule("copyreg");
+
+	if (!copyreg)
+		return NULL;
+	return Py_BuildValue("N(OON)", PyObject_GetAttrString(copyreg, "__newobj_ex__"), Py_TYPE(&handle->base),
+	                     handle->arguments, handle->keywords ? Py_NewRef(handle->keywords) : PyDict_New());
 }
 
+/* The dict, into which a stretch that was alone until now moves. */
 static PyObject *handle_running(struct handle *handle, void *Py_UNUSED(unused))
 {
-	PyObject *made = handle->running ? NULL : PyDict_New();
+	AUTO(drop_object) PyObject *made = handle->running ? NULL : PyDict_New();
 
 	/* Making it may have collected garbage, and so let another thread in. */
-	if (handle->running)
-		Py_XDECREF(made);
-	else
-		handle->running = made;
+	if (!handle->running)
+		handle->running = Py_XNewRef(made);
+	if (handle->running && handle->began) {
+		AUTO(drop_object) PyObject *began = PyLong_FromUnsignedLongLong(handle->began);
+
+		if (!began || PyDict_SetItem(handle->running, began, began) < 0)
+			return NULL;
+		handle->began = 0;
+	}
 	return Py_XNewRef(handle->running);
 }
 
@@ -87,7 +98,7 @@ static int classes_add(PyObject *module, PyObject *base, const struct handle_cla
 
 int handle_classes_add(PyObject *module)
 {
-	static PyMethodDef methods[] = { METHOD("__getnewargs_ex__", handle_recipe, METH_NOARGS, NULL), { 0 } };
+	static PyMethodDef methods[] = { METHOD("__reduce__", handle_reduce, METH_NOARGS, NULL), { 0 } };
 	static PyGetSetDef properties[] = { { "_running", (getter)handle_running, NULL, NULL, NULL }, { 0 } };
 	static PyType_Slot slots[] = {
 		{ Py_tp_dealloc, handle_free },

@@ -8,7 +8,9 @@ struct handle {
 	uint32_t id;
 	uint64_t item;                  /* of a span */
 	PyObject *arguments, *keywords; /* what it was made from, and is pickled as */
-	PyObject *running;              /* for _stretch.py, made at its first use */
+	/* Stretches that overlap are left to _stretch.py, and its dict. A timer's only one needs neither. */
+	PyObject *running;
+	uint64_t began;
 };
 
 struct handle_class {

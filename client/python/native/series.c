@@ -169,6 +169,28 @@ static PyObject *gauge_value(struct handle *handle, void *Py_UNUSED(unused))
 	return PyFloat_FromDouble(statd_gauge_value((statd_gauge){ handle->id }));
 }
 
+static bool overlaps(const struct handle *handle)
+{
+	return handle->running && PyDict_Size(handle->running);
+}
+
+static PyObject *timer_enter(struct handle *handle, PyObject *Py_UNUSED(unused))
+{
+	if (handle->began || overlaps(handle))
+		return PyObject_CallMethod(&handle->base, "_begin", NULL);
+	handle->began = clock_ns(CLOCK_MONOTONIC);
+	return Py_NewRef(&handle->base);
+}
+
+static PyObject *timer_exit(struct handle *handle, PyObject *const *Py_UNUSED(arguments), Py_ssize_t Py_UNUSED(count))
+{
+	if (!handle->began || overlaps(handle))
+		return PyObject_CallMethod(&handle->base, "_end", NULL);
+	statd_timer_observe((statd_timer){ handle->id }, clock_ns(CLOCK_MONOTONIC) - handle->began);
+	handle->began = 0;
+	Py_RETURN_NONE;
+}
+
 /* An inert handle reads as zeros. */
 static PyObject *timer_read(struct handle *handle, PyObject *Py_UNUSED(unused))
 {
@@ -204,6 +226,8 @@ static PyMethodDef gauge_methods[] = {
 static PyGetSetDef gauge_properties[] = { { "value", (getter)gauge_value, NULL, NULL, NULL }, { 0 } };
 static PyMethodDef timer_methods[] = {
 	METHOD("observe", timer_observe, ONE_ARGUMENT, "observe($self, /, ns)\n--\n\nAlso takes a timedelta."),
+	METHOD("__enter__", timer_enter, METH_NOARGS, NULL),
+	METHOD("__exit__", timer_exit, METH_FASTCALL, NULL),
 	METHOD("_read", timer_read, METH_NOARGS, NULL),
 	{ 0 },
 };

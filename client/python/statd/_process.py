@@ -10,14 +10,18 @@ from ._native import Heartbeat
 from ._stretch import Stretch
 
 
-class Span(_native.Span, Stretch):  # type: ignore[misc]
+class Span(_native.Span, Stretch):
     """A stretch of one thread's work, as a context manager or a decorator. `item` is what is being worked on, such as a
     request's id.
 
     Tasks share their thread, so `async with` leaves the thread's open spans alone and records after the fact."""
     __slots__ = ()
-    _now = staticmethod(_native.now)
-    _record = _native.Span.record
+
+    def _now(self) -> int:
+        return _native.now()
+
+    def _record(self, began: int) -> None:
+        self.record(began)
 
 
 def init(app: str) -> None:

@@ -22,14 +22,14 @@ class Stretch:
     def _record(self, began: int) -> None:
         raise NotImplementedError
 
-    def __enter__(self) -> Self:
+    def _begin(self) -> Self:
         running, ticket = self._running, object()
         running[ticket] = self._now()
         if len(running) > 1:
             _tickets.set([*(held for held in _tickets.get() if held[1] in held[0]), (running, ticket)])
         return self
 
-    def __exit__(self, *_: object) -> None:
+    def _end(self) -> None:
         """Without a ticket here, the stretch is the handle's first, or that of a generator that has changed threads."""
         running = self._running
         own = [ticket for _, ticket in reversed(_tickets.get()) if ticket in running] if len(running) > 1 else None
@@ -39,12 +39,12 @@ class Stretch:
                 return
 
     async def __aenter__(self) -> Self:
-        return Stretch.__enter__(self)
+        return self._begin()
 
     async def __aexit__(self, *_: object) -> None:
-        Stretch.__exit__(self)
+        self._end()
 
-    def __call__(self, function: Function) -> Function:
+    def __call__(self: Any, function: Function) -> Function:
         """Measures each call. That of a coroutine or a generator lasts until it finishes."""
         import inspect  # only here, as it takes longer to import than all of statd
 
@@ -53,8 +53,11 @@ class Stretch:
                 return function(*args, **kwargs)
 
         async def coroutine(*args: Any, **kwargs: Any) -> Any:
-            async with self:
+            began = self._now()
+            try:
                 return await function(*args, **kwargs)
+            finally:
+                self._record(began)
 
         def generator(*args: Any, **kwargs: Any) -> Any:
             began = self._now()

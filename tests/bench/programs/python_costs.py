@@ -11,23 +11,83 @@ from pathlib import Path
 sys.path.insert(0, str(Path(__file__).resolve().parent.parent / "python"))
 
 ADDS = 1_000_000
+USES = 200_000
 STEP_NS = 100_000_000
+
+
+def cost_of(statement, given, number=ADDS):
+    return timeit.timeit(statement, "it = given", number=number, globals={"given": given}) / number * 1e9
 
 
 def add():
     import statd
-    counter = statd.counter("adds")
-    cost = timeit.timeit("counter.add()", "counter = given", number=ADDS, globals={"given": counter})
+    cost = cost_of("it.add()", statd.counter("adds"))
     assert statd.dump("adds")["series"][0]["total"] == ADDS
-    return cost / ADDS * 1e9
+    return cost
 
 
 def inc():
     import prometheus_client
-    counter = prometheus_client.Counter("adds", "")
-    cost = timeit.timeit("counter.inc()", "counter = given", number=ADDS, globals={"given": counter})
+    cost = cost_of("it.inc()", prometheus_client.Counter("adds", ""))
     assert prometheus_client.REGISTRY.get_sample_value("adds_total") == ADDS
-    return cost / ADDS * 1e9
+    return cost
+
+
+def lookup():
+    import statd
+    cost = cost_of("it.counter('adds', queue='q17', rank='3').add()", statd, USES)
+    assert statd.dump("adds")["series"][0]["total"] == USES
+    return cost
+
+
+def labels():
+    import prometheus_client
+    cost = cost_of("it.labels(queue='q17', rank='3').inc()", prometheus_client.Counter("adds", "", ["queue", "rank"]),
+                   USES)
+    assert prometheus_client.REGISTRY.get_sample_value("adds_total", {"queue": "q17", "rank": "3"}) == USES
+    return cost
+
+
+def timed():
+    import statd
+    cost = cost_of("with it: pass", statd.timer("cost"), USES)
+    assert statd.dump("cost")["series"][0]["count"] == USES
+    return cost
+
+
+def histogram():
+    import prometheus_client
+    cost = cost_of("with it.time(): pass", prometheus_client.Histogram("cost", ""), USES)
+    assert prometheus_client.REGISTRY.get_sample_value("cost_count") == USES
+    return cost
+
+
+def series(count):
+    """The cost of one lookup and add, going round this many counters."""
+    import statd
+    queues = [f"q{number}" for number in range(int(count))]
+    rounds = "for queue in it[1]: it[0].counter('adds', queue=queue).add()"
+    cost_of(rounds, (statd, queues), 1)
+    cost = cost_of(rounds, (statd, queues), USES // len(queues))
+    assert sum(row["total"] for row in statd.dump("adds")["series"]) == USES + len(queues)
+    return cost / len(queues)
+
+
+def parameters(count):
+    """The cost a parameter tensor of a step under --ops."""
+    import statd.torch
+    import torch
+    model = torch.nn.Sequential(*(torch.nn.Linear(4, 4) for _ in range(int(count) // 2)))
+    optimizer = torch.optim.Adam(model.parameters(), foreach=True)
+
+    def step():
+        optimizer.zero_grad()
+        model(torch.ones(1, 4)).sum().backward()
+        optimizer.step()
+    with statd.torch.monitor(ops=True):
+        cost = min(cost_of("it()", step, 1) for _ in range(3))
+    assert statd.dump(pid=os.getpid())["processes"][0]["step"] == 3
+    return cost / int(count)
 
 
 def trainer(width, rows):
@@ -106,4 +166,4 @@ def overhead():
     return spent / (total - spent) * STEP_NS
 
 
-print(globals()[sys.argv[1]]())
+print(globals()[sys.argv[1]](*sys.argv[2:]))

@@ -18,7 +18,7 @@ from ._sites import Node, Site, current_site
 MADE = "made {} from finite inputs"
 MADE_AMID_INF = "made {} from inputs that held infinities, such as a mask's"
 GIVEN = "was given {} as an argument"
-ARRIVED = "read {} that no PyTorch op made, such as from a dataset or NumPy"
+ARRIVED = "read {} that no PyTorch op made, such as from a dataset, NumPy or another rank"
 _KEPT = 1 << 16
 
 
