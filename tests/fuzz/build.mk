@@ -11,7 +11,7 @@ SETUP_PACKAGES += $(call for_goals,fuzz test-fuzz lint,clang libclang-rt-dev)
 FUZZERS := requests segment files rule from
 FUZZ_SECONDS := 60
 FUZZ_MAKE = $(MAKE) BUILD=$(BUILD)/fuzz FUZZING=1 CC=clang SANITIZE=address,undefined \
-	CFLAGS='-O0 -gline-tables-only -fsanitize=fuzzer-no-link'
+	CFLAGS='-O1 -gline-tables-only -fsanitize=fuzzer-no-link'
 
 .PHONY: fuzz test-fuzz
 fuzz test-fuzz: | $(filter setup,$(MAKECMDGOALS))
@@ -25,10 +25,16 @@ test-fuzz:
 ifdef FUZZING
 FUZZ_RUNS := 4000
 fuzz-short/requests fuzz-short/segment: FUZZ_RUNS := 1000
+
+# Where a whole daemon runs, tracing each comparison and weighing each rare feature cost more than they find.
+FUZZ_UNTRACED := $(filter-out daemon/input/%,$(wildcard daemon/*.c daemon/*/*.c tests/fuzz/*.c))
+$(call objects,$(FUZZ_UNTRACED)): override CFLAGS += -fno-sanitize-coverage=trace-cmp
+%/requests: FUZZ_FLAGS := -entropic=0 -max_len=1500
+%/segment: FUZZ_FLAGS := -entropic=0
 fuzz-short/from fuzz-long/from: FUZZ_FLAGS := -close_fd_mask=2
 
 # $(call fuzz_run,FOLDER,FLAGS): new inputs go to FOLDER.
-fuzz_run = mkdir -p $(1) && $< $(2) $(FUZZ_FLAGS) -timeout=30 -print_funcs=0 -max_len=8192 -dict=$(BUILD)/$*.dict \
+fuzz_run = mkdir -p $(1) && $< $(2) -timeout=30 -print_funcs=0 -max_len=8192 $(FUZZ_FLAGS) -dict=$(BUILD)/$*.dict \
 	-artifact_prefix=$(BUILD)/$*- $(1) $(wildcard tests/fuzz/seeds/$*) $(filter $(BUILD)/seeds/%,$^)
 
 fuzz-long/%: $(BUILD)/bin/% $(BUILD)/%.dict
@@ -48,7 +54,8 @@ $(BUILD)/requests.dict: tests/fuzz/words.dict docs/protocol.md
 fuzz-short/segment fuzz-long/segment: $(BUILD)/seeds/segment
 $(BUILD)/seeds/segment: $(BUILD)/bin/segment_seed
 	mkdir -p $@
-	for parts in series spans watches 'spans spans' 'series watches series'; do $< $$parts >"$@/$$parts" || exit; done
+	for parts in series spans watches overlap 'spans spans' 'series watches series' 'series overlap series'; do \
+		$< $$parts >"$@/$$(echo $$parts | tr ' ' -)" || exit; done
 	touch $@
 
 FUZZ_PROGRAMS := $(addprefix $(BUILD)/bin/,requests segment files rule from)
@@ -62,6 +69,7 @@ $(FUZZ_PROGRAMS) $(BUILD)/bin/segment_seed: $(BUILD)/bin/%: $(BUILD)/obj/tests/f
 
 $(FUZZ_DAEMONS): PACKAGES += libevent_core jansson sqlite3 libsystemd
 $(FUZZ_DAEMONS): LIBS += -Wl,--wrap=candidate_identify,--wrap=procfs_list,--wrap=procfs_scan
+$(FUZZ_DAEMONS): LIBS += -Wl,--wrap=segment_obeyed,--wrap=sqlite3_open_v2,--wrap=sqlite3_close
 $(FUZZ_DAEMONS): $(call objects,tests/fuzz/rig.c \
 	$(filter-out daemon/main.c daemon/http/%,$(wildcard daemon/*.c daemon/*/*.c)))
 

@@ -1,11 +1,17 @@
 #include "tests/fuzz/fuzz.h"
 
-#include <sanitizer/common_interface_defs.h>
+#include <sanitizer/asan_interface.h>
 
 #include "proto/text.h"
 
 #define PAD_SIZE (100 * KIB)
 #define PADS_MAX 12 /* enough to pass the limit on a line */
+
+/* Few inputs free more than this. With the usual 256 MiB, most allocations would touch fresh pages. */
+__attribute__((visibility("default"))) const char *__asan_default_options(void)
+{
+	return "quarantine_size_mb=4:allocator_release_to_os_interval_ms=-1:malloc_context_size=8";
+}
 
 void fuzz_fail(const char *file, int line, const char *what)
 {

@@ -49,10 +49,20 @@ static size_t swap_value(uint8_t *data, size_t size, size_t capacity, unsigned *
 	              number ? numbers[fuzz_pick(seed, LENGTH(numbers))] : others[fuzz_pick(seed, LENGTH(others))]);
 }
 
+/* A long line takes as long as dozens of other inputs, so few mutants keep theirs. */
+static size_t thin_padding(uint8_t *data, size_t size, unsigned *seed)
+{
+	if (fuzz_pick(seed, 16))
+		for (uint8_t *pad; (pad = memmem(data, size, "$PAD", 4));)
+			memset(pad, ' ', 4);
+	return size;
+}
+
 size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t size, size_t capacity, unsigned seed)
 {
-	return size && fuzz_pick(&seed, 4) ? swap_value(data, size, capacity, &seed)
+	size = size && fuzz_pick(&seed, 4) ? swap_value(data, size, capacity, &seed)
 	                                   : LLVMFuzzerMutate(data, size, capacity);
+	return thin_padding(data, size, &seed);
 }
 
 static size_t pick_line(const uint8_t *data, size_t size, unsigned *seed)
@@ -70,5 +80,5 @@ size_t LLVMFuzzerCustomCrossOver(const uint8_t *first, size_t first_size, const 
 
 	memcpy(to, first, head);
 	memcpy(to + head, second + start, tail);
-	return head + tail;
+	return thin_padding(to, head + tail, &seed);
 }

@@ -1,7 +1,9 @@
 #include "tests/fuzz/rig.h"
 
 #include <errno.h>
+#include <sqlite3.h>
 
+#include "daemon/input/profiler.h"
 #include "daemon/input/sampler.h"
 #include "daemon/log.h"
 
@@ -27,6 +29,35 @@ int __wrap_procfs_scan(struct procfs_scanner *scanner, procfs_visitor *visit, vo
 	return __wrap_procfs_list(visit, context);
 }
 
+/* No library is behind an input's segment, and the daemon would wait seconds for one. */
+typeof(segment_obeyed) __wrap_segment_obeyed;
+
+bool __wrap_segment_obeyed(const struct segment *segment)
+{
+	(void)segment;
+	return true;
+}
+
+/* These two empty one database for each input, since making its tables would be a third of the work. */
+typeof(sqlite3_open_v2) __wrap_sqlite3_open_v2, __real_sqlite3_open_v2;
+typeof(sqlite3_close) __wrap_sqlite3_close;
+
+int __wrap_sqlite3_open_v2(const char *path, sqlite3 **ret_database, int flags, const char *vfs)
+{
+	static sqlite3 *database;
+
+	REQUIRE(database || __real_sqlite3_open_v2(path, &database, flags, vfs) == SQLITE_OK);
+	*ret_database = database;
+	return SQLITE_OK;
+}
+
+int __wrap_sqlite3_close(sqlite3 *database)
+{
+	REQUIRE(!sqlite3_next_stmt(database, NULL));
+	REQUIRE(sqlite3_exec(database, "DELETE FROM reports; DELETE FROM done", NULL, NULL, NULL) == SQLITE_OK);
+	return SQLITE_OK;
+}
+
 static const struct options *rig_options(void)
 {
 	static char *arguments[] = { "statd", "--no-store", "--socket=/dev/null", "--driver-root=/dev/null", NULL };
@@ -39,6 +70,17 @@ static const struct options *rig_options(void)
 		parser_init();
 	}
 	return &options;
+}
+
+/* A new one would take 2 ms to learn the rate of the cycle counter. */
+static struct trace_clock rig_clock(void)
+{
+	static struct trace_clock clock;
+
+	if (!clock.ns)
+		trace_clock_init(&clock);
+	trace_clock_adjust(&clock);
+	return clock;
 }
 
 void rig_open(struct rig *rig, bool tight)
@@ -58,6 +100,7 @@ void rig_open(struct rig *rig, bool tight)
 	REQUIRE(manager_open(manager) == 0);
 	REQUIRE(sampler_new(manager) == 0);
 	manager->sampler->hold_until = 0;
+	manager->sampler->profiler->clock = rig_clock();
 }
 
 void rig_close(struct rig *rig)
@@ -88,8 +131,9 @@ static void check_reply(const json_t *reply)
 
 static void check_line(const char *line, size_t size)
 {
+	AUTO(arena_free) struct arena arena = { 0 };
 	json_error_t error;
-	json_t *reply = json_loadb(line, size, JSON_REJECT_DUPLICATES, &error);
+	json_t *reply = arena_parse(&arena, line, size, &error);
 
 	if (!reply) {
 		fprintf(stderr, "%.*s\n", (int)size, line);
@@ -99,7 +143,6 @@ static void check_line(const char *line, size_t size)
 		check_reply(json_array_get(reply, i));
 	if (!json_array_size(reply))
 		check_reply(reply);
-	json_decref(reply);
 }
 
 static void check_replies(const struct buffer *replies)

@@ -1,6 +1,8 @@
-/* The input writes a segment, and goes on changing and growing it between the daemon's readings. */
+/* The input writes a segment, and goes on changing and growing it between the daemon's readings. Its size
+ * picks the limits, and what else befalls the process. */
 #include <fcntl.h>
 #include <signal.h>
+#include <sys/file.h>
 #include <sys/mman.h>
 
 #include "tests/fuzz/rig.h"
@@ -18,14 +20,47 @@ static void apply(int fd, const struct store_word *store)
 	REQUIRE(pwrite(fd, &value, sizeof(value), (off_t)offset) == sizeof(value));
 }
 
+/* Between them, these read all that a segment holds. */
 static void have_read(struct rig *rig, int fd)
 {
-	char history[200];
+	char requests[1000];
 
-	snprintf(history, sizeof(history), REQUEST("watch.history", "\"name\":\"w\",\"pid\":%d"), getpid());
-	rig_talk(rig, SEGMENT_HELLO, strlen(SEGMENT_HELLO), fd);
-	rig_show(rig);
-	rig_talk(rig, history, strlen(history), -1);
+	// clang-format off
+	snprintf(requests, sizeof(requests),
+		"%s"
+		REQUEST("dump", "\"detail\":true")
+		REQUEST("watch.history", "\"name\":\"w\",\"pid\":%d"),
+		SEGMENT_HELLO, getpid());
+	// clang-format on
+	rig_talk(rig, requests, strlen(requests), fd);
+}
+
+static void give_orders(struct rig *rig)
+{
+	char requests[1000];
+
+	// clang-format off
+	snprintf(requests, sizeof(requests),
+		REQUEST("profile.stop", "")
+		REQUEST("profile.start", "\"flight\":true")
+		REQUEST("watch.ops", "\"to\":\"b\",\"pid\":%d")
+		REQUEST("watch.check", "\"pid\":%d"),
+		getpid(), getpid());
+	// clang-format on
+	rig_talk(rig, requests, strlen(requests), -1);
+}
+
+/* Without this lock, the daemon takes it that the program has called exec, and reads the segment only once. */
+static int lock_as_user(int fd)
+{
+	char path[32];
+
+	snprintf(path, sizeof(path), "/proc/self/fd/%d", fd);
+
+	int lock = open(path, O_RDONLY | O_CLOEXEC);
+
+	REQUIRE(lock >= 0 && flock(lock, LOCK_SH) == 0);
+	return lock;
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
@@ -36,6 +71,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	size_t count = size / sizeof(*stores), readings = 1;
 
 	REQUIRE(fd >= 0 && fcntl(fd, F_ADD_SEALS, F_SEAL_SHRINK) == 0);
+
+	int lock = size % 7 ? lock_as_user(fd) : -1;
+
 	rig_open(&rig, size % sizeof(*stores) > 6);
 	for (size_t i = 0; i < count; i++) {
 		if (stores[i].word == STORE_PAUSE && readings++ < READINGS_MAX)
@@ -44,9 +82,13 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 			apply(fd, &stores[i]);
 	}
 	have_read(&rig, fd);
-	rig_end_process(&rig, size % 2 ? SIGKILL : 0);
+	if (size % 11 == 0)
+		give_orders(&rig);
+	if (size % 5 > 1)
+		rig_end_process(&rig, size % 2 ? SIGKILL : 0);
 	rig_show(&rig);
 	rig_close(&rig);
+	drop_fd(&lock);
 	return 0;
 }
 

@@ -2,6 +2,8 @@
  * The arguments are the parts of the library to use. The daemon gets to read after each. */
 #include <fcntl.h>
 #include <math.h>
+#include <pthread.h>
+#include <semaphore.h>
 #include <statd.h>
 #include <stdio.h>
 #include <string.h>
@@ -22,6 +24,7 @@ static void use_series(void)
 	statd_resource_acquired(resource, 4096);
 	statd_resource_acquired(resource, 4096);
 	statd_resource_released(resource, 4096);
+	statd_resource_released(statd_resource_get("events", NULL, STATD_UNPAIRED), 0);
 }
 
 static void use_spans(void)
@@ -46,6 +49,29 @@ static void use_watches(void)
 	values[1] = NAN;
 	statd_op_end(NULL, 0);
 	statd_report("custom", "name", "op", "message");
+}
+
+static void *stay_in_op(void *begun)
+{
+	statd_op_begin("copy");
+	sem_post(begun);
+	pause();
+	return NULL;
+}
+
+/* The change may be the work of the other thread's op, so its finding is held back. */
+static void use_overlapping_ops(void)
+{
+	static float value;
+	static sem_t begun;
+	pthread_t thread;
+
+	statd_watch("v", &(statd_tensor){ .data = &value, .size = sizeof(value), .dtype = STATD_F32 }, STATD_FROZEN);
+	if (sem_init(&begun, 0, 0) < 0 || pthread_create(&thread, NULL, stay_in_op, &begun) != 0)
+		abort();
+	sem_wait(&begun);
+	value++;
+	statd_check();
 }
 
 static int find_segment(void)
@@ -92,6 +118,8 @@ int main(int argc, char **argv)
 			use_series();
 		else if (strcmp(argv[i], "spans") == 0)
 			use_spans();
+		else if (strcmp(argv[i], "overlap") == 0)
+			use_overlapping_ops();
 		else
 			use_watches();
 		if (!print_changes()) {
