@@ -213,7 +213,8 @@ void job_statctl(struct job *job)
 		account->offered += amount;
 		if (!statctl(format("add ledger %ju account=%u", (uintmax_t)amount, job->accounts[0])))
 			return;
-		account_raise_floor(job->accounts[0], account->sure += amount);
+		account->sure += amount;
+		account_raise_floor(job->accounts[0], account->sure);
 		statctl(queries[random_below(LENGTH(queries))]);
 	}
 }

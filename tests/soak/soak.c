@@ -35,11 +35,12 @@ static void start_life(void)
 /* It ends in the middle of a scrape, too. */
 static void restart(int signal)
 {
-	AUTO(drop_fd) int scraper = http_open(port, GET_METRICS);
+	int scraper = http_open(port, GET_METRICS);
 
 	soak->life++;
 	sleep_below(2);
 	daemon_stop(statd, signal);
+	close(scraper);
 	sleep_below(100);
 	start_life();
 }

@@ -17,9 +17,17 @@ $(SYSTEM_PROGRAMS): $(BUILD)/system/%: $(BUILD)/obj/tests/system/%.o $(SYSTEM_SU
 	$(LINK)
 
 # These run some of the same scenarios with no systemd.
-$(BUILD)/tests/durable $(BUILD)/tests/users: $(SYSTEM_SUPPORT)
-$(BUILD)/tests/durable $(BUILD)/tests/users: LIBS += $(SYSTEM_SUPPORT)
+SYSTEM_SUPPORTED := $(addprefix $(BUILD)/tests/,clock durable limits users)
+$(SYSTEM_SUPPORTED): $(SYSTEM_SUPPORT)
+$(SYSTEM_SUPPORTED): LIBS += $(SYSTEM_SUPPORT)
 $(BUILD)/tests/durable: PACKAGES += sqlite3
+$(BUILD)/tests/clock: | $(BUILD)/preload/stepped_clock.so
+$(BUILD)/tests/limits: | $(BUILD)/preload/many_descriptors.so
+
+# With no sanitizer, since the shell loads them too.
+$(BUILD)/preload/%.so: tests/system/preload/%.c
+	@mkdir -p $(@D)
+	$(CC) $(STATD_CPPFLAGS) $(CPPFLAGS) $(STATD_CFLAGS) -fvisibility=default $(CFLAGS) $(LDFLAGS) -shared -o $@ $< -ldl
 
 .PHONY: test-system
 test-system: all $(SYSTEM_PROGRAMS)

@@ -32,6 +32,14 @@ void child_linger(void)
 		pause();
 }
 
+void preload(const char *name)
+{
+	const char *options = getenv("ASAN_OPTIONS");
+
+	setenv("LD_PRELOAD", built(format("preload/%s.so", name)), 1);
+	setenv("ASAN_OPTIONS", format("%s:verify_asan_link_order=0", options ? options : ""), 1);
+}
+
 void become(uid_t user)
 {
 	const struct passwd *entry = getpwuid(user);

@@ -10,5 +10,8 @@ void child_assert_running(pid_t child);
 /* For a body that has done its part: it waits for a signal. */
 _Noreturn void child_linger(void);
 
+/* Programs that the test runs from now on load this file of tests/system/preload. */
+void preload(const char *name);
+
 /* From now on the test's connections and children are this user's; 0 goes back to root. Only root can do this. */
 void become(uid_t user);

@@ -66,12 +66,17 @@ void service_kill(void)
 	daemon_other_than(kill_daemon());
 }
 
+void service_set(const char *name, const char *value)
+{
+	MUST("mkdir -p " DROP_INS);
+	file_write(format(DROP_INS "/%s.conf", name), format("[Service]\n%s=%s\n", name, value));
+	MUST("systemctl daemon-reload");
+}
+
 void service_hold_down(void)
 {
-	MUST("mkdir -p " DROP_INS " && touch " HOLD);
-	file_write(DROP_INS "/hold.conf",
-	           "[Service]\nExecStartPre=/bin/sh -c 'while [ -e " HOLD " ]; do sleep 0.02; done'\n");
-	MUST("systemctl daemon-reload");
+	MUST("touch " HOLD);
+	service_set("ExecStartPre", "/bin/sh -c 'while [ -e " HOLD " ]; do sleep 0.02; done'");
 	kill_daemon();
 	WAIT_UNTIL(service_number("MainPID") == 0);
 }

@@ -18,6 +18,8 @@ void service_start(const char *options);
 /* A property of the unit, such as "MainPID". */
 char *service_property(const char *name);
 long service_number(const char *name);
+/* Overrides a setting of the unit, until service_clear(). */
+void service_set(const char *name, const char *value);
 
 /* Kills the daemon, and returns when systemd has forked the next, which is not yet ready. */
 void service_kill(void);
