@@ -212,7 +212,7 @@ void sampler_free(struct sampler *sampler)
 			tracker->pass.wants = 0;
 			tracker->wants = WANT_LOOK | WANT_SERIES;
 			tracker_pass(tracker, UINT64_MAX);
-			process_touch(tracker->process);
+			process_checkpoint(tracker->process);
 		}
 		if (tracker)
 			tracker_free(tracker);

@@ -83,6 +83,7 @@ static int scan_heartbeat(struct segment *segment, const void *bytes, size_t siz
 		return r;
 	if (heartbeat->source != segment->source)
 		heartbeat->pulse = 0;
+	heartbeat_touch(heartbeat);
 	heartbeat->source = segment->source;
 	heartbeat->offset = segment->scanned;
 	return 0;

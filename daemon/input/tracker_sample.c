@@ -101,7 +101,7 @@ static void checkpoint(struct tracker *tracker, uint64_t now)
 
 	if (tracker->samples > 1)
 		tracker_follow_cgroup(tracker);
-	process_touch(process);
+	process_checkpoint(process);
 	/* Spread out, so that processes that started together are not all stored together. */
 	tracker->checkpoint_at = now - process->entry.id * 7919 * MILLISECOND % (CHECKPOINT_INTERVAL / 2);
 	tracker->active = false;

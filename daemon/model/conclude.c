@@ -152,6 +152,7 @@ void conclude_stall(struct heartbeat *heartbeat, struct thread *threads)
 
 	heartbeat->state = HEARTBEAT_STALLED;
 	heartbeat->finding = finding ? finding->entry.id : 0;
+	heartbeat_touch(heartbeat);
 	process_touch(process);
 }
 

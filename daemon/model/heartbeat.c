@@ -3,6 +3,7 @@
 #include <errno.h>
 
 #include "daemon/model/finding.h"
+#include "daemon/model/model.h"
 #include "daemon/model/process.h"
 
 const char *const heartbeat_state_names[HEARTBEAT_STATES] = { "waiting", "ok", "idle", "stalled" };
@@ -25,28 +26,40 @@ int heartbeat_get(struct process *process, const char *name, struct heartbeat **
 
 		if (r < 0)
 			return r;
+		heartbeat->entry.user = process->entry.user;
+		heartbeat->entry.id = ++process->entry.user->model->heartbeats.last_id;
 		heartbeat->process = process;
 		heartbeat->timeout = HEARTBEAT_TIMEOUT_DEFAULT;
 		memcpy(heartbeat->name, name, strlen(name));
 		HASH_ADD_STR(process->heartbeats, name, heartbeat);
+		heartbeat_touch(heartbeat);
 	}
 	*ret_heartbeat = heartbeat;
 	return 0;
 }
 
+void heartbeat_touch(struct heartbeat *heartbeat)
+{
+	roster_touch(&heartbeat->entry.user->model->heartbeats, &heartbeat->entry);
+}
+
+void heartbeat_remove(struct heartbeat *heartbeat)
+{
+	HASH_DEL(heartbeat->process->heartbeats, heartbeat);
+	heartbeat->entry.removed = true;
+	heartbeat_touch(heartbeat);
+}
+
 void heartbeat_free(struct heartbeat *heartbeat)
 {
-	struct process *process = heartbeat->process;
-
-	HASH_DEL(process->heartbeats, heartbeat);
-	user_free(process->entry.user, heartbeat, heartbeat_size(heartbeat->name));
+	user_free(heartbeat->entry.user, heartbeat, heartbeat_size(heartbeat->name));
 }
 
 void heartbeat_hear(struct heartbeat *heartbeat, bool idle, uint64_t now)
 {
 	if (heartbeat->state == HEARTBEAT_STALLED) {
-		finding_resolve(heartbeat->process->entry.user->model, heartbeat->finding);
-		process_touch(heartbeat->process);
+		finding_resolve(heartbeat->entry.user->model, heartbeat->finding);
+		heartbeat_touch(heartbeat);
 	}
 	heartbeat->state = idle ? HEARTBEAT_RESTING : HEARTBEAT_OK;
 	heartbeat->heard_at = now;

@@ -4,7 +4,7 @@
 #include <sys/types.h>
 #include <uthash.h>
 
-#include "proto/base.h"
+#include "daemon/model/roster.h"
 
 #define HEARTBEAT_TIMEOUT_DEFAULT (10 * SECOND)
 
@@ -19,6 +19,7 @@ enum heartbeat_state {
 extern const char *const heartbeat_state_names[HEARTBEAT_STATES];
 
 struct heartbeat {
+	struct entry entry;
 	struct process *process;
 	enum heartbeat_state state;
 	uint64_t timeout, heard_at;
@@ -35,6 +36,9 @@ struct heartbeat {
 
 /* Finds or makes it. Returns 0, -E2BIG past HEARTBEATS_MAX, -EDQUOT or -ENOMEM. */
 int heartbeat_get(struct process *process, const char *name, struct heartbeat **ret_heartbeat);
+void heartbeat_touch(struct heartbeat *heartbeat);
+/* It is freed once the store knows. */
+void heartbeat_remove(struct heartbeat *heartbeat);
 void heartbeat_free(struct heartbeat *heartbeat);
 
 /* A beat, or word that it is idle. Either one ends a stall. */

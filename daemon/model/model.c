@@ -47,7 +47,7 @@ size_t model_dirty_parts(const struct model *model)
 
 bool model_dirty_entries(const struct model *model)
 {
-	return model->processes.dirty || model->watches.dirty || model->findings.dirty;
+	return model->processes.dirty || model->watches.dirty || model->findings.dirty || model->heartbeats.dirty;
 }
 
 static void settle_parts(struct list *list, bool shares)
@@ -76,6 +76,9 @@ void model_settle(struct model *model)
 	for (struct finding *finding; (finding = roster_pop_dirty(&model->findings));)
 		if (finding->entry.removed)
 			finding_free(finding);
+	for (struct heartbeat *heartbeat; (heartbeat = roster_pop_dirty(&model->heartbeats));)
+		if (heartbeat->entry.removed)
+			heartbeat_free(heartbeat);
 	for (struct process *process; (process = roster_pop_dirty(&model->processes));)
 		if (process->entry.removed)
 			process_free(process);

@@ -28,6 +28,7 @@ struct model {
 	struct period period;
 
 	struct roster processes, watches, findings, recordings;
+	struct roster heartbeats; /* only its numbers and its dirty list: each process lists its own */
 	uint64_t last_source, last_chunk, revision;
 };
 

@@ -55,6 +55,13 @@ void process_touch(struct process *process)
 	roster_touch(&process->entry.user->model->processes, &process->entry);
 }
 
+void process_checkpoint(struct process *process)
+{
+	process_touch(process);
+	for (struct heartbeat *heartbeat = process->heartbeats; heartbeat; heartbeat = heartbeat->hh.next)
+		heartbeat_touch(heartbeat);
+}
+
 struct process *process_running(const struct model *model, uint64_t id)
 {
 	struct process *process = roster_find(&model->processes, id);
@@ -62,14 +69,20 @@ struct process *process_running(const struct model *model, uint64_t id)
 	return process && process->state == PROCESS_RUNNING ? process : NULL;
 }
 
-void process_retire_source(struct source *source)
+/* `source` is NULL for those of JSON. */
+static void remove_heartbeats(struct process *process, const struct source *source)
 {
 	struct heartbeat *heartbeat, *next;
 
-	source->retired = true;
-	HASH_ITER(hh, source->process->heartbeats, heartbeat, next)
+	HASH_ITER(hh, process->heartbeats, heartbeat, next)
 		if (heartbeat->source == source)
-			heartbeat_free(heartbeat);
+			heartbeat_remove(heartbeat);
+}
+
+void process_retire_source(struct source *source)
+{
+	source->retired = true;
+	remove_heartbeats(source->process, source);
 	process_touch(source->process);
 }
 
@@ -77,6 +90,7 @@ void process_retire(struct process *process)
 {
 	for (struct source *source = process->sources; source; source = source->next)
 		process_retire_source(source);
+	remove_heartbeats(process, NULL);
 	while (process->watches)
 		watch_leave(process->watches);
 	process_touch(process);
@@ -93,6 +107,8 @@ int process_fold_one(struct process *process)
 
 void process_remove(struct process *process)
 {
+	while (process->heartbeats)
+		heartbeat_remove(process->heartbeats);
 	user_give(process->entry.user, LIMIT_PROCESSES, 1);
 	roster_remove(&process->entry.user->model->processes, &process->entry);
 }
@@ -108,13 +124,10 @@ void report_clear(struct report *report)
 void process_free(struct process *process)
 {
 	struct user *user = process->entry.user;
-	struct heartbeat *heartbeat, *next_heartbeat;
 	struct source *source, *next;
 
 	LL_FOREACH_SAFE(process->sources, source, next)
 		source_free(source);
-	HASH_ITER(hh, process->heartbeats, heartbeat, next_heartbeat)
-		heartbeat_free(heartbeat);
 	for (const struct thread *thread = process->threads; thread; thread = thread->hh.next)
 		user_give(user, LIMIT_MEMORY, thread_weight(thread));
 	drop_threads(&process->threads);

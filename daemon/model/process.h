@@ -68,6 +68,8 @@ int process_new(struct user *user, uint64_t id, const char *app, struct process 
 /* Returns 0, -EDQUOT or -ENOMEM. */
 int process_set_app(struct process *process, const char *app);
 void process_touch(struct process *process);
+/* Touches its heartbeats too. */
+void process_checkpoint(struct process *process);
 
 /* Its id, as the process sees it. */
 static inline pid_t process_main_thread(const struct process *process)
@@ -80,7 +82,7 @@ struct process *process_running(const struct model *model, uint64_t id);
 
 /* The program behind a source is gone, with its heartbeats. */
 void process_retire_source(struct source *source);
-/* Retires all sources, and removes the watches. */
+/* Retires all sources, and removes the heartbeats and watches. */
 void process_retire(struct process *process);
 /* Moves one more share into its app's totals. Returns 1, 0 if none is left, or -ENOMEM. */
 int process_fold_one(struct process *process);

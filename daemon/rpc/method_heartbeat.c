@@ -15,7 +15,7 @@ static int hear(struct call *call, const char *name, bool idle, struct heartbeat
 		return r;
 	/* A restarted daemon must know whether to expect the next beat. */
 	if ((*ret_heartbeat)->state != (idle ? HEARTBEAT_RESTING : HEARTBEAT_OK))
-		process_touch(call->process);
+		heartbeat_touch(*ret_heartbeat);
 	heartbeat_hear(*ret_heartbeat, idle, clock_ns(CLOCK_MONOTONIC));
 	return 0;
 }
@@ -42,7 +42,7 @@ int method_beat(struct call *call, uint64_t deadline)
 		return r;
 	if (timeout != UINT64_MAX && timeout != heartbeat->timeout) {
 		heartbeat->timeout = timeout;
-		process_touch(call->process);
+		heartbeat_touch(heartbeat);
 	}
 	heartbeat->tid = tid;
 	tracker_alarm(call->process->tracker, heartbeat_deadline(heartbeat));

@@ -1,4 +1,4 @@
-/* Processes, watches and findings as the JSON that the store keeps. For daemon/store only. */
+/* Processes, heartbeats, watches and findings as the JSON that the store keeps. For daemon/store only. */
 #pragma once
 
 #include <jansson.h>
@@ -12,7 +12,7 @@ struct codec {
 	int (*decode)(struct user *user, uint64_t id, json_t *json);
 };
 
-extern const struct codec process_codec, watch_codec, finding_codec;
+extern const struct codec process_codec, watch_codec, finding_codec, heartbeat_codec;
 
 /* jansson's "I" takes a signed number, and an unsigned one goes through it unharmed. */
 #define AS_JSON(number) ((json_int_t)(number))

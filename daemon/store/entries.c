@@ -1,4 +1,5 @@
-/* The rows of processes, watches and findings. They share a table: a row's key is its roster's number and its id. */
+/* The rows of processes, watches, findings and heartbeats. They share a table: a row's key is its roster's number and
+ * its id. */
 #include <errno.h>
 
 #include "daemon/model/finding.h"
@@ -8,7 +9,7 @@
 
 #define ID_BITS 56
 
-/* Processes come first, since watches refer to them. */
+/* Processes come first, since watches and heartbeats refer to them. */
 static const struct {
 	size_t roster;
 	const struct codec *codec;
@@ -16,6 +17,7 @@ static const struct {
 	{ offsetof(struct model, processes), &process_codec },
 	{ offsetof(struct model, watches), &watch_codec },
 	{ offsetof(struct model, findings), &finding_codec },
+	{ offsetof(struct model, heartbeats), &heartbeat_codec },
 };
 
 static json_t *watch_encode(const struct entry *entry)
@@ -168,7 +170,7 @@ static int entry_load(struct store *store, const struct query *query)
 	                                       : -EBADMSG;
 
 	json_decref(json);
-	return r == -EBADMSG ? database_damaged(store, "a process, watch or finding is garbled") : r;
+	return r == -EBADMSG ? database_damaged(store, "a process, watch, finding or heartbeat is garbled") : r;
 }
 
 int entries_load(struct store *store)

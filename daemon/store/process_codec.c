@@ -1,6 +1,7 @@
-/* The checkpoint of a process that runs, or that is not yet folded. */
+/* The checkpoint of a process that runs, or that is not yet folded, and of its heartbeats. */
 #include <errno.h>
 
+#include "daemon/model/model.h"
 #include "daemon/model/process.h"
 #include "daemon/store/codec.h"
 #include "proto/text.h"
@@ -126,7 +127,7 @@ static json_t *level_encode(const struct memory *memory, enum level_kind kind)
 static json_t *process_encode(const struct entry *entry)
 {
 	const struct process *process = CONTAINER_OF(entry, struct process, entry);
-	json_t *sources = json_array(), *heartbeats = json_object();
+	json_t *sources = json_array();
 	json_t *memory = with_fields(json_object(), &process->memory.history, history_fields);
 
 	for (const struct source *source = process->sources; source; source = source->next)
@@ -134,15 +135,10 @@ static json_t *process_encode(const struct entry *entry)
 		               with_fields(json_pack("{sssI}", "app", source->app->name, "segment",
 		                                     AS_JSON(source->segment_id)),
 		                           source, source_fields));
-	for (const struct heartbeat *heartbeat = process->heartbeats; heartbeat; heartbeat = heartbeat->hh.next)
-		heartbeats = with(heartbeats, heartbeat->name,
-		                  with_fields(json_pack("{sI}", "segment",
-		                                        AS_JSON(heartbeat->source ? heartbeat->source->segment_id : 0)),
-		                              heartbeat, heartbeat_fields));
 	for (enum level_kind kind = 0; kind < LEVELS; kind++)
 		memory = with(memory, level_names[kind], level_encode(&process->memory, kind));
-	return with_fields(json_pack("{ssssss?sososo}", "app", process->app->name, "name", process->name, "cgroup",
-	                             process->cgroup, "sources", sources, "heartbeats", heartbeats, "memory", memory),
+	return with_fields(json_pack("{ssssss?soso}", "app", process->app->name, "name", process->name, "cgroup",
+	                             process->cgroup, "sources", sources, "memory", memory),
 	                   process, process_fields);
 }
 
@@ -194,25 +190,9 @@ static int source_decode(struct process *process, json_t *json)
 	return r;
 }
 
-static int heartbeat_decode(struct process *process, const char *name, json_t *json)
-{
-	struct heartbeat *heartbeat;
-	int r = heartbeat_get(process, name, &heartbeat);
-
-	if (r < 0)
-		return r;
-	read_fields(json, heartbeat, heartbeat_fields);
-	heartbeat->source = number_in(json, "segment") ? source_find(process, number_in(json, "segment")) : NULL;
-	if (heartbeat->state < HEARTBEAT_STATES)
-		return 0;
-	heartbeat_free(heartbeat);
-	return -EBADMSG;
-}
-
 static int parts_decode(struct process *process, json_t *json)
 {
-	json_t *memory = json_object_get(json, "memory"), *sources = json_object_get(json, "sources"), *value;
-	const char *name;
+	json_t *memory = json_object_get(json, "memory"), *sources = json_object_get(json, "sources");
 
 	read_fields(json, process, process_fields);
 	read_fields(memory, &process->memory.history, history_fields);
@@ -223,9 +203,6 @@ static int parts_decode(struct process *process, json_t *json)
 		r = level_decode(process, kind, json_object_get(memory, level_names[kind]));
 	for (size_t i = 0; i < json_array_size(sources) && r == 0; i++)
 		r = source_decode(process, json_array_get(sources, i));
-	json_object_foreach(json_object_get(json, "heartbeats"), name, value)
-		if (r == 0)
-			r = heartbeat_decode(process, name, value);
 	return r;
 }
 
@@ -247,3 +224,32 @@ static int process_decode(struct user *user, uint64_t id, json_t *json)
 }
 
 const struct codec process_codec = { process_encode, process_decode };
+
+static json_t *heartbeat_encode(const struct entry *entry)
+{
+	const struct heartbeat *heartbeat = CONTAINER_OF(entry, struct heartbeat, entry);
+
+	return with_fields(json_pack("{sIsssI}", "process", AS_JSON(heartbeat->process->entry.id), "name",
+	                             heartbeat->name, "segment",
+	                             AS_JSON(heartbeat->source ? heartbeat->source->segment_id : 0)),
+	                   heartbeat, heartbeat_fields);
+}
+
+static int heartbeat_decode(struct user *user, uint64_t id, json_t *json)
+{
+	struct process *process = process_running(user->model, number_in(json, "process"));
+	struct heartbeat *heartbeat;
+	int r = process && name_in(json, "name") && number_in(json, "state") < HEARTBEAT_STATES
+	                ? heartbeat_get(process, name_in(json, "name"), &heartbeat)
+	                : -EBADMSG;
+
+	if (r != 0)
+		return r;
+	read_fields(json, heartbeat, heartbeat_fields);
+	heartbeat->source = number_in(json, "segment") ? source_find(process, number_in(json, "segment")) : NULL;
+	/* They come in order. */
+	heartbeat->entry.id = user->model->heartbeats.last_id = id;
+	return 0;
+}
+
+const struct codec heartbeat_codec = { heartbeat_encode, heartbeat_decode };

@@ -32,12 +32,15 @@ int store_touch_series(struct store *store, struct cursor *cursor, size_t most)
 /* Starts an empty store, for the next commit to fill with all that the model holds. */
 static int store_renew(struct store *store)
 {
-	struct roster *rosters[] = { &store->model->processes, &store->model->watches, &store->model->findings };
+	struct roster *rosters[] = { &store->model->watches, &store->model->findings };
+	const struct list *processes = &store->model->processes.entries;
 	int r = store_touch_series(store, &(struct cursor){ 0 }, SIZE_MAX);
 
 	for (size_t i = 0; i < LENGTH(rosters); i++)
 		for (size_t j = 0; j < rosters[i]->entries.count; j++)
 			roster_touch(rosters[i], rosters[i]->entries.items[j]);
+	for (size_t i = 0; i < processes->count; i++)
+		process_checkpoint(processes->items[i]);
 	return r < 0 ? r : database_set_aside(store);
 }
 

@@ -156,6 +156,45 @@ START_TEST(a_running_json_client_stays_one_process_and_folds_once)
 }
 END_TEST
 
+START_TEST(heartbeats_survive_and_each_is_stored_alone)
+{
+	daemon_pid = daemon_start("--sample-interval 1h");
+
+	struct worker worker = worker_start("trainer");
+
+	for (int i = 0; i < 1000; i++)
+		notify(worker.connection, "heartbeat.beat", "{'name':'h%d','timeout_ns':1e12}", i);
+	call(worker.connection, "heartbeat.beat", "{'name':'late','timeout_ns':1}");
+	WAIT_UNTIL(json_array_size(findings_of("stall")) == 1);
+
+	int64_t size = integer_at(ask("status", "{}"), "store/size");
+
+	call(worker.connection, "heartbeat.idle", "{'name':'h7'}");
+	call(worker.connection, "step", "{'step':1}");
+	ck_assert_int_lt(integer_at(ask("status", "{}"), "store/size"), size + 32 * KIB);
+
+	kill_and_start();
+
+	json_t *heartbeats = at(process_of(worker.pid), "heartbeats");
+
+	ck_assert_uint_eq(json_array_size(heartbeats), 1001);
+	ck_assert_str_eq(string_at(heartbeats, "name=h7/state"), "idle");
+	ck_assert_str_eq(string_at(heartbeats, "name=h999/state"), "ok");
+	ck_assert_int_eq(integer_at(heartbeats, "name=h999/timeout_ns"), 1000 * SECOND);
+	ck_assert_str_eq(string_at(heartbeats, "name=late/state"), "stalled");
+	ck_assert_uint_eq(json_array_size(findings_of("stall")), 1);
+
+	call(worker_start("next").connection, "heartbeat.idle", "{'name':'own'}");
+	kill_and_start();
+	ck_assert_uint_eq(length_at(process_of(worker.pid), "heartbeats"), 1001);
+	worker_kill(worker, SIGKILL);
+	ck_assert_uint_eq(length_at(process_ended(worker.pid), "heartbeats"), 1001);
+	kill_and_start();
+	ck_assert_str_eq(string_at(ask("dump", "{}"), "processes/0/heartbeats/0/name"), "own");
+	ck_assert_ptr_null(strstr(file_read("statd.log"), "damaged"));
+}
+END_TEST
+
 static void count_and_linger(void)
 {
 	statd_counter_add(statd_counter_get("jobs", NULL), 5);
@@ -405,15 +444,15 @@ END_TEST
 
 Suite *test_suite(void)
 {
-	return SUITE_OF("durable", pushed_series_and_watches_survive, baselines_and_forgetting_survive,
-	                reports_and_findings_survive_and_their_ids_go_on,
-	                a_running_json_client_stays_one_process_and_folds_once,
-	                a_library_client_that_dies_unseen_keeps_its_checkpoint, a_notification_is_safe_after_a_second,
-	                kills_in_the_middle_of_folding_lose_nothing, kills_lose_nothing_of_clients_that_stay,
-	                restarts_lose_nothing_of_clients_that_stay, a_newer_store_is_refused_untouched,
-	                a_damaged_store_is_set_aside_and_never_overwritten,
-	                a_store_with_no_room_refuses_changes_and_recovers,
-	                a_process_that_ends_while_there_is_no_room_is_stored_later,
-	                a_second_daemon_refuses_the_same_socket_or_store, a_stale_socket_is_replaced_but_no_other_file,
-	                running_out_of_descriptors_is_no_spin_and_passes);
+	return SUITE_OF(
+		"durable", pushed_series_and_watches_survive, baselines_and_forgetting_survive,
+		reports_and_findings_survive_and_their_ids_go_on,
+		a_running_json_client_stays_one_process_and_folds_once, heartbeats_survive_and_each_is_stored_alone,
+		a_library_client_that_dies_unseen_keeps_its_checkpoint, a_notification_is_safe_after_a_second,
+		kills_in_the_middle_of_folding_lose_nothing, kills_lose_nothing_of_clients_that_stay,
+		restarts_lose_nothing_of_clients_that_stay, a_newer_store_is_refused_untouched,
+		a_damaged_store_is_set_aside_and_never_overwritten, a_store_with_no_room_refuses_changes_and_recovers,
+		a_process_that_ends_while_there_is_no_room_is_stored_later,
+		a_second_daemon_refuses_the_same_socket_or_store, a_stale_socket_is_replaced_but_no_other_file,
+		running_out_of_descriptors_is_no_spin_and_passes);
 }
