@@ -35,6 +35,18 @@ void row_add(const struct row *row);
 		row_add(&(struct row){ .place = (row_place), .name = #row_name, __VA_ARGS__ }); \
 	}
 
+/* Compares what an item costs at a size with the same at a tenth of it. Caches may make that up to twice as much. */
+#define SCALE_ROW(row_place, row_name, row_work, cost, size) \
+	static double row_name##_large(void)                 \
+	{                                                    \
+		return cost(size);                           \
+	}                                                    \
+	static double row_name##_small(void)                 \
+	{                                                    \
+		return cost((size) / 10);                    \
+	}                                                    \
+	ROW(row_place, row_name, row_work, NANOSECONDS, row_name##_large, "a tenth", row_name##_small, .times = 0.5)
+
 /* Ends the measurement, and fails its row, unless the condition holds. */
 #define REQUIRE(condition) \
 	((condition) ? (void)0 : errx(EXIT_FAILURE, "%s:%d: not true: %s", __FILE__, __LINE__, #condition))

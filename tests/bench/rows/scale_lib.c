@@ -108,18 +108,7 @@ static double waiting_cost(unsigned count)
 	return (now() - began) / count;
 }
 
-#define SCALE_ROW(place, name, text, cost, count, tenth_text) \
-	static double name##_large(void)                      \
-	{                                                     \
-		return cost(count);                           \
-	}                                                     \
-	static double name##_tenth(void)                      \
-	{                                                     \
-		return cost((count) / 10);                    \
-	}                                                     \
-	ROW(place, name, text, NANOSECONDS, name##_large, tenth_text, name##_tenth, .times = 0.5)
-
-SCALE_ROW(320, scale_gets, "Get a new counter and add, of 1,000,000", series_cost, 1000000, "of 100,000")
-SCALE_ROW(321, scale_threads, "A thread that adds to 100 counters, of 1,000", threads_cost, THREADS_MAX, "of 100")
-SCALE_ROW(322, scale_watches, "Watch, stomp and unwatch a tensor, of 10,000", watches_cost, WATCHES_MAX, "of 1,000")
-SCALE_ROW(323, scale_stomps, "A stomp that waits for an outer op, of 10,000", waiting_cost, 10000, "of 1,000")
+SCALE_ROW(320, scale_gets, "Get a new counter and add, of 1,000,000", series_cost, 1000000)
+SCALE_ROW(321, scale_threads, "A thread that adds to 100 counters, of 1,000", threads_cost, THREADS_MAX)
+SCALE_ROW(322, scale_watches, "Watch, stomp and unwatch a tensor, of 10,000", watches_cost, WATCHES_MAX)
+SCALE_ROW(323, scale_stomps, "A stomp that waits for an outer op, of 10,000", waiting_cost, 10000)
