@@ -180,32 +180,35 @@ static void print_titles(const struct table *table, FILE *out)
 	putc_unlocked('\n', out);
 }
 
-void table_print_some(struct table *table, FILE *out, size_t first, size_t count)
+void table_measure(struct table *table, size_t ret_widths[COLUMNS_MAX])
 {
-	if (!table->rows)
-		return;
-
-	bool titled = measure(table);
-	const char *at = first_cell(table);
-
-	if (table->room)
-		make_fit(table);
-	if (titled)
-		print_titles(table, out);
-	for (size_t row = 0; row < least(table->rows, first + count); row++) {
-		size_t owed = 0;
-
-		for (size_t i = 0; table->columns[i].title; i++)
-			print_cell(out, &table->columns[i], row < first ? 0 : table->widths[i], next_cell(&at), &owed);
-		if (row >= first)
-			putc_unlocked('\n', out);
-	}
+	if (table->rows)
+		measure(table);
+	memcpy(ret_widths, table->widths, sizeof(table->widths));
 	table_clear(table);
 }
 
 void table_print(struct table *table, FILE *out)
 {
-	table_print_some(table, out, 0, table->rows);
+	if (!table->rows)
+		return;
+
+	bool has_new_column = measure(table);
+	const char *at = first_cell(table);
+
+	if (table->room)
+		make_fit(table);
+	if (has_new_column || !table->titled)
+		print_titles(table, out);
+	table->titled = true;
+	for (size_t row = 0; row < table->rows; row++) {
+		size_t owed = 0;
+
+		for (size_t i = 0; table->columns[i].title; i++)
+			print_cell(out, &table->columns[i], table->widths[i], next_cell(&at), &owed);
+		putc_unlocked('\n', out);
+	}
+	table_clear(table);
 }
 
 void table_print_array(FILE *out, const struct column *columns, json_t *rows)

@@ -34,6 +34,7 @@ struct table {
 	size_t room;      /* the columns of the screen, if it has to fit */
 	size_t rows;
 	size_t widths[COLUMNS_MAX];
+	bool titled;
 
 	FILE *stream;
 	char *cells; /* each is its text, a NUL and its style */
@@ -44,7 +45,8 @@ void table_add(struct table *table, json_t *row);
 void table_add_all(struct table *table, json_t *rows);
 /* Prints the rows and lets them go. Later ones line up with them where they fit. */
 void table_print(struct table *table, FILE *out);
-void table_print_some(struct table *table, FILE *out, size_t first, size_t count);
+/* Lets the rows go, and gives the widths that they need. A table that starts with those lines up with them. */
+void table_measure(struct table *table, size_t ret_widths[COLUMNS_MAX]);
 void table_clear(struct table *table);
 
 /* A table of an array's elements, after an empty line. Nothing if there are none. */

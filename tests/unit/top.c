@@ -125,6 +125,16 @@ START_TEST(the_busiest_series_leads)
 }
 END_TEST
 
+START_TEST(a_chart_grows_with_each_refresh)
+{
+	daemon_start("");
+	pane_start(200, 50, TOP);
+	pane_await("No tracked process");
+	worker_start("late");
+	pane_await("\u2587\u2587\u2587");
+}
+END_TEST
+
 START_TEST(names_stay_text)
 {
 	daemon_start("");
@@ -192,7 +202,7 @@ END_TEST
 Suite *test_suite(void)
 {
 	return SUITE_OF("top", off_a_terminal_it_prints_one_frame, it_fits_both_sizes_and_follows_a_resize,
-	                it_sorts_filters_and_opens_a_report, the_busiest_series_leads, names_stay_text,
-	                it_rides_out_a_restart_and_a_stopped_daemon,
+	                it_sorts_filters_and_opens_a_report, the_busiest_series_leads, a_chart_grows_with_each_refresh,
+	                names_stay_text, it_rides_out_a_restart_and_a_stopped_daemon,
 	                a_thousand_processes_and_a_hundred_thousand_series);
 }

@@ -6,6 +6,8 @@
 #include "client/statctl/top/feed.h"
 #include "proto/update.h"
 
+#define NO_POINT (-1)
+
 static bool text_matches(const char *text, const char *filter, const char *glob)
 {
 	/* As text too, for names such as x[0]. */
@@ -60,22 +62,32 @@ static json_t *history_at(json_t *history, json_int_t time)
 	return age >= 0 && interval > 0 ? json_array_get(field(history, "rss"), (size_t)(age / interval)) : NULL;
 }
 
-/* Copies, since the chart stays with the feed and the process goes to the screen. */
+static json_int_t point_of(json_t *figure)
+{
+	return json_is_integer(figure) ? json_integer_value(figure) : NO_POINT;
+}
+
+/* The feed keeps each chart as the bytes of an array, and the screen gets its own. */
 static void add_recent(struct census *census, json_t *process)
 {
-	json_int_t id = field_integer(process, "id");
-	json_t *earlier = numbered_get(census->earlier_charts, id), *history = field(process, "history");
-	AUTO(drop_json) json_t *points = must(json_array());
+	json_int_t id = field_integer(process, "id"), points[RECENT_POINTS];
+	const char *earlier = json_string_value(numbered_get(census->earlier_charts, id));
+	json_t *history = field(process, "history"), *recent = must(json_array());
 
-	for (json_int_t i = 1; i <= RECENT_POINTS; i++) {
-		json_t *point = i == RECENT_POINTS ? field(process, "memory.rss.now")
-		                : history ? history_at(history, census->at - (RECENT_POINTS - i) * census->interval)
-		                          : json_array_get(earlier, (size_t)i);
+	for (json_int_t i = 1; i < RECENT_POINTS; i++)
+		points[i - 1] =
+			history ? point_of(history_at(history, census->at - (RECENT_POINTS - i) * census->interval))
+				: NO_POINT;
+	if (earlier && !history)
+		memcpy(points, earlier + sizeof(*points), sizeof(points) - sizeof(*points));
+	points[RECENT_POINTS - 1] = point_of(field(process, "memory.rss.now"));
 
-		json_array_append_new(points, point ? json_copy(point) : json_null());
-	}
-	numbered_set(census->charts, id, points);
-	json_object_set_new(process, "recent", json_deep_copy(points));
+	AUTO(drop_json) json_t *kept = must(json_stringn_nocheck((const char *)points, sizeof(points)));
+
+	numbered_set(census->charts, id, kept);
+	for (size_t i = 0; i < RECENT_POINTS; i++)
+		json_array_append_new(recent, points[i] == NO_POINT ? json_null() : json_integer(points[i]));
+	json_object_set_new(process, "recent", recent);
 }
 
 static void add_live(json_t *process)

@@ -195,7 +195,7 @@ static struct shares share_lines(size_t lines, struct shares wanted)
 	return given;
 }
 
-static void print_processes(FILE *out, const struct frame *frame, struct outlook *outlook, json_t *processes)
+static void print_processes(FILE *out, struct frame *frame, struct outlook *outlook, json_t *processes)
 {
 	size_t count = json_array_size(processes);
 	struct table table = { .columns =
@@ -211,8 +211,15 @@ static void print_processes(FILE *out, const struct frame *frame, struct outlook
 	outlook->first = least(least(outlook->first, outlook->cursor), count - frame->page);
 	outlook->first = greatest(outlook->first + frame->page, outlook->cursor + 1) - frame->page;
 	/* All are measured, so that the columns keep still while the rows scroll. */
-	table_add_all(&table, processes);
-	table_print_some(&table, out, outlook->first, frame->page);
+	if (frame->measured != table.columns) {
+		table_add_all(&table, processes);
+		table_measure(&table, frame->widths);
+		frame->measured = table.columns;
+	}
+	memcpy(table.widths, frame->widths, sizeof(table.widths));
+	for (size_t i = 0; i < frame->page; i++)
+		table_add(&table, json_array_get(processes, outlook->first + i));
+	table_print(&table, out);
 }
 
 void frame_print(FILE *out, struct frame *frame, struct outlook *outlook, const struct snapshot *snapshot,

@@ -1,6 +1,7 @@
 /* What top shows, as text. */
 #pragma once
 
+#include "client/statctl/table.h"
 #include "client/statctl/top/feed.h"
 
 #define SORTS 7
@@ -20,8 +21,10 @@ json_t *outlook_findings(const struct outlook *outlook, const struct snapshot *s
 json_t *outlook_processes(const struct outlook *outlook, const struct snapshot *snapshot);
 
 struct frame {
-	size_t columns, lines; /* 0 for as many as it takes */
-	size_t page;           /* set by printing: how many processes fit */
+	size_t columns, lines;         /* 0 for as many as it takes */
+	size_t page;                   /* set by printing: how many processes fit */
+	const struct column *measured; /* what the widths are of; set it to NULL when the processes change */
+	size_t widths[COLUMNS_MAX];
 };
 
 /* Scrolls the cursor into view. The first process is on FRAME_FIRST_ROW. */

@@ -153,6 +153,7 @@ static void list_processes(struct screen *screen)
 
 	json_decref(screen->processes);
 	screen->processes = outlook_processes(outlook, &screen->snapshot);
+	screen->frame.measured = NULL;
 	outlook->cursor = least(outlook->cursor, greatest(json_array_size(screen->processes), 1) - 1);
 	json_array_foreach(screen->processes, i, process)
 		if (field_integer(process, "id") == outlook->selected)
