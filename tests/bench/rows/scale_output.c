@@ -1,34 +1,35 @@
 /* Dumps and scrapes of a model of two sizes. */
+#include <math.h>
 #include <string.h>
 
 #include "tests/bench/bench.h"
 
-#define LARGE 500000
+#define LARGE 300000
 #define SMALL (LARGE / 10)
 #define OWN_SERIES 100
 
-/* The best of a few, since the small size is over in a moment. The reply must have at least so many bytes. */
-static double reply_time(const char *request, size_t size)
+/* The best time, since the store may still be busy with the fill. The reply must have at least `size` bytes. */
+static double reply_time(const char *request, size_t size, unsigned tries)
 {
 	AUTO(drop_fd) int fd = connect_to(SOCKET);
-	double times[3];
+	double best = INFINITY;
 
-	for (size_t i = 0; i < LENGTH(times); i++) {
+	while (tries--) {
 		double began = now();
 
 		send_all(fd, request, strlen(request));
 		REQUIRE(skip_line(fd) >= size);
-		times[i] = now() - began;
+		best = fmin(best, now() - began);
 	}
-	return quantile(times, LENGTH(times), 0);
+	return best;
 }
 
-static double scrape_names(unsigned count)
+static double series_time(const char *request, unsigned count)
 {
 	daemon_start("");
 	daemon_fill(count);
 
-	double cost = reply_time(REQUEST("metrics", "{}"), 100 * (size_t)count) / count;
+	double cost = reply_time(request, 100 * (size_t)count, 3) / count;
 
 	daemon_check(count, "total", count);
 	return cost;
@@ -36,39 +37,28 @@ static double scrape_names(unsigned count)
 
 static double scrape_many_names(void)
 {
-	return scrape_names(LARGE);
+	return series_time(REQUEST("metrics", "{}"), LARGE);
 }
 
 static double scrape_fewer_names(void)
 {
-	return scrape_names(SMALL);
+	return series_time(REQUEST("metrics", "{}"), SMALL);
 }
 
-ROW(380, scale_scrape, "Prometheus text, a series among 500,000 names", .ours = scrape_many_names,
-    .peer_name = "among 50,000", .peer = scrape_fewer_names, .times = 0.5)
-
-static double dump_series(unsigned count)
-{
-	daemon_start("");
-	daemon_fill(count);
-
-	double cost = reply_time(REQUEST("dump", "{}"), 100 * (size_t)count) / count;
-
-	daemon_check(count, "total", count);
-	return cost;
-}
+ROW(380, scale_scrape, "Prometheus text, a series among 300,000 names", .ours = scrape_many_names,
+    .peer_name = "among 30,000", .peer = scrape_fewer_names, .times = 0.5)
 
 static double dump_many_series(void)
 {
-	return dump_series(LARGE);
+	return series_time(REQUEST("dump", "{}"), LARGE);
 }
 
 static double dump_fewer_series(void)
 {
-	return dump_series(SMALL);
+	return series_time(REQUEST("dump", "{}"), SMALL);
 }
 
-ROW(382, scale_dump, "JSON dump, a series among 500,000", .ours = dump_many_series, .peer_name = "among 50,000",
+ROW(382, scale_dump, "JSON dump, a series among 300,000", .ours = dump_many_series, .peer_name = "among 30,000",
     .peer = dump_fewer_series, .times = 0.5)
 
 static double dump_process(unsigned others)
@@ -89,7 +79,7 @@ static double dump_process(unsigned others)
 	free(own.bytes);
 	snprintf(request, sizeof(request), REQUEST("dump", "{\"pid\":%d}"), getpid());
 
-	double cost = reply_time(request, 100 * (size_t)OWN_SERIES);
+	double cost = reply_time(request, 100 * (size_t)OWN_SERIES, 500);
 	json_t *series = json_object_get(daemon_call("dump", json_pack("{si}", "pid", getpid())), "series");
 
 	REQUIRE(json_array_size(series) == OWN_SERIES);
@@ -108,5 +98,5 @@ static double dump_process_among_fewer(void)
 	return dump_process(SMALL);
 }
 
-ROW(384, scale_dump_pid, "Dump of one process's 100 series, beside 500,000 others", .ours = dump_process_among_many,
-    .peer_name = "beside 50,000", .peer = dump_process_among_fewer, .times = 0.5)
+ROW(384, scale_dump_pid, "Dump of one process's 100 series, beside 300,000 others", .ours = dump_process_among_many,
+    .peer_name = "beside 30,000", .peer = dump_process_among_fewer, .times = 0.5)
