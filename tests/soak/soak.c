@@ -32,13 +32,16 @@ static void start_life(void)
 	soak->life++;
 }
 
-/* It ends in the middle of a scrape, too. */
+/* It ends in the middle of a scrape, or just after it has shown the totals. */
 static void restart(int signal)
 {
 	int scraper = http_open(port, GET_METRICS);
 
+	if (random_below(2))
+		ledger_read();
+	else
+		sleep_below(2);
 	soak->life++;
-	sleep_below(2);
 	daemon_stop(statd, signal);
 	close(scraper);
 	sleep_below(100);

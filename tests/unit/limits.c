@@ -406,10 +406,21 @@ END_TEST
 
 Suite *test_suite(void)
 {
-	return SUITE_OF("limits", a_million_series, memory_and_buffers_together, processes, connections,
-	                watches_heartbeats_threads_apps_and_profiles, every_text_passes_up_to_its_limit,
-	                items_of_every_sort, dense_lines_from_many_connections, a_line_that_is_longer_than_the_memory,
-	                the_latest_findings_stay_and_few_are_logged, the_latest_reports_stay,
-	                a_report_counts_what_it_leaves_out, a_limit_of_2_to_the_30_descriptors,
-	                a_process_of_any_size_is_not_held_up);
+	const TTest *const tests[] = { memory_and_buffers_together,
+		                       connections,
+		                       watches_heartbeats_threads_apps_and_profiles,
+		                       every_text_passes_up_to_its_limit,
+		                       items_of_every_sort,
+		                       dense_lines_from_many_connections,
+		                       a_line_that_is_longer_than_the_memory,
+		                       the_latest_findings_stay_and_few_are_logged,
+		                       a_report_counts_what_it_leaves_out,
+		                       a_limit_of_2_to_the_30_descriptors,
+		                       a_process_of_any_size_is_not_held_up,
+		                       a_million_series,
+		                       processes,
+		                       the_latest_reports_stay };
+
+	/* The last three are about size alone, and would take a sanitizer most of a minute. */
+	return suite_of("limits", tests, LENGTH(tests) - (MEMORY_IS_TRUE ? 0 : 3));
 }
