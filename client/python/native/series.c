@@ -64,11 +64,17 @@ static bool naming_parse(struct naming *naming, PyObject *arguments, PyObject *k
 		if (!to_text(name, &next[0]))
 			return false;
 		if (flag && strcmp(next[0], flag) == 0) {
-			naming->flags = PyObject_IsTrue(value) ? STATD_UNPAIRED : 0;
+			int set = PyObject_IsTrue(value);
+
+			if (set < 0)
+				return false;
+			naming->flags = set ? STATD_UNPAIRED : 0;
 			continue;
 		}
-		if (next == &naming->labels[2 * LABELS_MAX])
-			return raise_errno(E2BIG);
+		if (next == &naming->labels[2 * LABELS_MAX]) {
+			raise_errno(E2BIG);
+			return false;
+		}
 		if (!PyUnicode_CheckExact(value) && !PyUnicode_Check(value))
 			value = label_convert(naming, keywords, name, value);
 		if (!value || !to_text(value, &next[1]))
@@ -76,7 +82,7 @@ static bool naming_parse(struct naming *naming, PyObject *arguments, PyObject *k
 		next += 2;
 	}
 	*next = NULL;
-	return !(naming->flags && PyErr_Occurred()) && to_text(PyTuple_GetItem(arguments, 0), &naming->name);
+	return to_text(PyTuple_GetItem(arguments, 0), &naming->name);
 }
 
 #define NEW(kind, flag, ...)                                                                                     \

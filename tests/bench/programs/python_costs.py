@@ -16,7 +16,7 @@ STEP_NS = 100_000_000
 
 
 def cost_of(statement, given, number=ADDS):
-    return timeit.timeit(statement, "it = given", number=number, globals={"given": given}) / number * 1e9
+    return timeit.timeit(statement, "it = given", time.thread_time_ns, number, {"given": given}) / number
 
 
 def add():
