@@ -78,7 +78,9 @@ static void write_resource(struct writer *writer, const struct row *row)
 
 void write_row(struct writer *writer, const struct row *row, enum grouping by, uint64_t period)
 {
-	write_open(writer, NULL, '{');
+	const char *brackets = writer->keyless ? "[]" : "{}";
+
+	write_open(writer, NULL, brackets[0]);
 	write_text(writer, "kind", kind_name(row->kind));
 	write_text(writer, "name", row->key.bytes);
 	write_labels(writer, row->key);
@@ -94,13 +96,13 @@ void write_row(struct writer *writer, const struct row *row, enum grouping by, u
 		write_gauge(writer, row);
 	} else if (row->kind == KIND_TIMER) {
 		write_timer(writer, row->shown.timer);
-		write_open(writer, "period", '{');
+		write_open(writer, "period", brackets[0]);
 		write_timer(writer, row->last.timer);
-		write_close(writer, '}');
+		write_close(writer, brackets[1]);
 	} else {
 		write_resource(writer, row);
 	}
-	write_close(writer, '}');
+	write_close(writer, brackets[1]);
 }
 
 void write_finding(struct writer *writer, const struct finding *finding)

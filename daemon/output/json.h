@@ -7,7 +7,7 @@
 #include "daemon/model/watch.h"
 #include "daemon/output/writer.h"
 
-/* `period` is how long the last whole period took. */
+/* `period` is how long the last whole period took. A keyless writer makes the row an array. */
 void write_row(struct writer *writer, const struct row *row, enum grouping by, uint64_t period);
 void write_watch(struct writer *writer, const struct watch_view *watch);
 void write_sample(struct writer *writer, const char *key, const struct named_sample *named);

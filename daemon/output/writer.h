@@ -7,6 +7,7 @@
 struct writer {
 	struct buffer *out;
 	bool follows; /* another value, so a comma comes first */
+	bool keyless; /* members are written as their values alone */
 };
 
 /* Starts a value. */
@@ -15,7 +16,7 @@ static inline void write_key(struct writer *writer, const char *key)
 	if (writer->follows)
 		buffer_put_byte(writer->out, ',');
 	writer->follows = true;
-	if (key) {
+	if (key && !writer->keyless) {
 		buffer_put_byte(writer->out, '"');
 		buffer_put_text(writer->out, key);
 		buffer_put(writer->out, "\":", 2);

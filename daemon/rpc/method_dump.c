@@ -41,7 +41,7 @@ struct dump {
 	pid_t pid;
 	enum grouping by;
 	unsigned parts;
-	bool ended_too, detail;
+	bool ended_too, detail, compact;
 	uint64_t since, after;
 
 	struct catch_up catch_up;
@@ -49,6 +49,7 @@ struct dump {
 	bool part_open;
 	uint64_t last; /* the id that the part has come to */
 	struct cursor cursor;
+	unsigned kinds_seen;
 	struct watch_walk watches;
 	uint64_t unshown; /* the model's processes after `last` and up to this id are not shown */
 	struct runner *runners;
@@ -85,6 +86,7 @@ static int dump_read_params(struct call *call, struct dump *dump)
 		{ "parts", PARAM_ARRAY, OPTIONAL, &parts },
 		{ "all", PARAM_FLAG, OPTIONAL, &dump->ended_too },
 		{ "detail", PARAM_FLAG, OPTIONAL, &dump->detail },
+		{ "compact", PARAM_FLAG, OPTIONAL, &dump->compact },
 		{ "since_ns", PARAM_COUNT, OPTIONAL, &since },
 		{ "after", PARAM_COUNT, OPTIONAL, &dump->after },
 	};
@@ -193,7 +195,10 @@ static void dump_row(void *context, const struct row *row)
 {
 	struct dump *dump = context;
 
+	dump->writer->keyless = dump->compact && (dump->kinds_seen & 1U << row->kind);
 	write_row(dump->writer, row, dump->by, dump->manager->model.period.last_length);
+	dump->writer->keyless = false;
+	dump->kinds_seen |= 1U << row->kind;
 	dump->cursor.enough = dump->writer->out->size >= SLICE_BYTES;
 }
 

@@ -236,6 +236,43 @@ START_TEST(after_process_leaves_out_all_that_came_before)
 }
 END_TEST
 
+static void assert_same_values(json_t *object, json_t *array)
+{
+	const char *key;
+	json_t *value;
+	size_t i = 0;
+
+	ck_assert_uint_eq(json_array_size(array), json_object_size(object));
+	json_object_foreach(object, key, value) {
+		json_t *other = json_array_get(array, i++);
+
+		if (strcmp(key, "period") == 0)
+			ck_assert(json_array_size(other) == json_object_size(value) &&
+			          json_equal(at(other, "0"), at(value, "count")));
+		else
+			ck_assert_msg(json_equal(value, other), "%s differs", key);
+	}
+}
+
+START_TEST(a_compact_dump_names_the_members_once_for_each_kind)
+{
+	daemon_start("--period 10m");
+	worker_with("a", 1);
+	worker_with("b", 20);
+	ask("push", "{'labels':{'k':'v'},'counters':{'z':1},'gauges':{'z':0.5},'timers':{'z':1},'resources':{'z':{'"
+	            "acquired':1}}}");
+
+	json_t *plain = series("'by':'process'"), *compact = series("'by':'process','compact':true");
+
+	ck_assert(json_array_size(plain) == 12 && json_array_size(compact) == 12);
+	for (size_t i = 0; i < 12; i++)
+		if (i < 8 && i % 2 == 0)
+			ck_assert(json_equal(json_array_get(plain, i), json_array_get(compact, i)));
+		else
+			assert_same_values(json_array_get(plain, i), json_array_get(compact, i));
+}
+END_TEST
+
 START_TEST(the_last_period_shows_what_came_in_it_and_then_nothing)
 {
 	json_t *all = NULL;
@@ -407,6 +444,7 @@ Suite *test_suite(void)
 		an_ended_process_leaves_its_counts_but_not_its_gauges_or_live, filters_select_and_bad_ones_are_named,
 		a_large_dump_has_each_series_once_in_order, a_process_that_ends_during_a_dump_has_each_series_once,
 		a_process_has_its_series_in_order_however_many_they_are, after_process_leaves_out_all_that_came_before,
+		a_compact_dump_names_the_members_once_for_each_kind,
 		the_last_period_shows_what_came_in_it_and_then_nothing, a_rate_is_by_the_time_that_really_passed,
 		reset_restarts_counters_and_timers_only, forget_drops_what_is_retained_and_leaves_what_runs,
 		totals_are_exact_above_2_to_the_53_and_never_wrap, a_gauge_comes_back_as_it_was_sent,

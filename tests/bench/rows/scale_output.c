@@ -4,8 +4,7 @@
 
 #include "tests/bench/bench.h"
 
-#define LARGE 300000
-#define SMALL (LARGE / 10)
+#define SERIES 300000
 #define OWN_SERIES 100
 
 /* The best time, since the store may still be busy with the fill. The reply must have at least `size` bytes. */
@@ -35,31 +34,19 @@ static double series_time(const char *request, unsigned count)
 	return cost;
 }
 
-static double scrape_many_names(void)
+static double scrape_time(unsigned count)
 {
-	return series_time(REQUEST("metrics", "{}"), LARGE);
+	return series_time(REQUEST("metrics", "{}"), count);
 }
 
-static double scrape_fewer_names(void)
+SCALE_ROW(380, scale_scrape, "Prometheus text, a series among 300,000 names", scrape_time, SERIES)
+
+static double dump_time(unsigned count)
 {
-	return series_time(REQUEST("metrics", "{}"), SMALL);
+	return series_time(REQUEST("dump", "{}"), count);
 }
 
-ROW(380, scale_scrape, "Prometheus text, a series among 300,000 names", .ours = scrape_many_names,
-    .peer_name = "among 30,000", .peer = scrape_fewer_names, .times = 0.5)
-
-static double dump_many_series(void)
-{
-	return series_time(REQUEST("dump", "{}"), LARGE);
-}
-
-static double dump_fewer_series(void)
-{
-	return series_time(REQUEST("dump", "{}"), SMALL);
-}
-
-ROW(382, scale_dump, "JSON dump, a series among 300,000", .ours = dump_many_series, .peer_name = "among 30,000",
-    .peer = dump_fewer_series, .times = 0.5)
+SCALE_ROW(382, scale_dump, "JSON dump, a series among 300,000", dump_time, SERIES)
 
 static double dump_process(unsigned others)
 {
@@ -88,15 +75,4 @@ static double dump_process(unsigned others)
 	return cost;
 }
 
-static double dump_process_among_many(void)
-{
-	return dump_process(LARGE);
-}
-
-static double dump_process_among_fewer(void)
-{
-	return dump_process(SMALL);
-}
-
-ROW(384, scale_dump_pid, "Dump of one process's 100 series, beside 300,000 others", .ours = dump_process_among_many,
-    .peer_name = "beside 30,000", .peer = dump_process_among_fewer, .times = 0.5)
+SCALE_ROW(384, scale_dump_pid, "Dump of one process's 100 series, beside 300,000 others", dump_process, SERIES)
