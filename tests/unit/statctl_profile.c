@@ -192,6 +192,8 @@ END_TEST
 START_TEST(an_attached_run_takes_its_own_and_leaves_the_rest)
 {
 	recorded("", "--app busy", 3);
+	/* The leak checker starts a process of its own, after the recordings are dropped. */
+	setenv("ASAN_OPTIONS", "detect_leaks=0", true);
 	file_write("script.sh", json_job);
 	ck_assert_int_eq(
 		shell("statctl run --attach --trace trace.json -- sh -c '%s --fixed; sh script.sh; sleep 0.2; :'",

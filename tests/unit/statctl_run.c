@@ -408,7 +408,8 @@ START_TEST(a_signal_before_the_start_keeps_the_job_from_starting)
 	kill(run, SIGTERM);
 	kill(daemon, SIGCONT);
 	ck_assert_int_eq(child_wait(run), 128 + SIGTERM);
-	ck_assert_uint_eq(length_at(ask("dump", "{'all':true}"), "processes"), 0);
+	ck_assert_ptr_null(at(ask("dump", "{'all':true}"), "processes/app=sh"));
+	ck_assert(!exists("ran"));
 }
 END_TEST
 
