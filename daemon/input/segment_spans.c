@@ -94,12 +94,17 @@ static size_t decode(const struct drain *drain, struct track *track, const struc
 static size_t drain_thread(const struct drain *drain, struct ring_reader *reader, const struct span_slot *slots,
                            size_t count)
 {
-	struct track *track = drain_track(drain, reader, slots->tid);
 	struct mark marks[SLOTS_AT_ONCE];
 	size_t run = 1;
 
 	while (run < count && slots[run].tid == slots->tid)
 		run++;
+	/* The library has given these pages back, since nobody wanted their spans. */
+	if (!slots->tid)
+		return run;
+
+	struct track *track = drain_track(drain, reader, slots->tid);
+
 	if (track)
 		recording_add_to_track(drain->recording, track, marks, decode(drain, track, slots, run, marks));
 	else

@@ -6,16 +6,25 @@
 #include "daemon/model/model.h"
 #include "daemon/model/process.h"
 
-/* A flood of one kind pushes out its own kind, and leaves the rare ones. */
-static void make_room(struct user *user, const char *kind)
-{
-	struct finding *finding, *oldest = NULL;
-	size_t count = 0;
+#define KINDS_WEIGHED 32 /* those with the oldest findings */
 
-	DL_FOREACH(user->findings, finding)
-		if (strcmp(finding->texts[FINDING_KIND], kind) == 0 && count++ == 0)
-			oldest = finding;
-	finding_remove(count >= FINDINGS_MAX / 4 ? oldest : user->findings);
+/* The oldest of the most numerous kind makes way, so a flood leaves the rare kinds. */
+static void make_room(struct user *user)
+{
+	struct finding *oldest[KINDS_WEIGHED] = { user->findings }, *finding;
+	size_t counts[KINDS_WEIGHED] = { 0 }, kinds = 0, most = 0;
+
+	DL_FOREACH(user->findings, finding) {
+		size_t i = 0;
+
+		while (i < kinds && strcmp(oldest[i]->texts[FINDING_KIND], finding->texts[FINDING_KIND]) != 0)
+			i++;
+		if (i == kinds && kinds < KINDS_WEIGHED)
+			oldest[kinds++] = finding;
+		if (i < kinds && ++counts[i] > counts[most])
+			most = i;
+	}
+	finding_remove(oldest[most]);
 }
 
 int finding_enter(struct finding *finding)
@@ -28,7 +37,7 @@ int finding_enter(struct finding *finding)
 		return -ENOMEM;
 	}
 	if (user->finding_count >= FINDINGS_MAX)
-		make_room(user, finding->texts[FINDING_KIND]);
+		make_room(user);
 	DL_APPEND(user->findings, finding);
 	user->finding_count++;
 	return 0;

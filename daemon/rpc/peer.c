@@ -129,7 +129,8 @@ static enum progress peer_work(struct peer *peer, uint64_t deadline)
 		} else if (peer->has_line) {
 			continue;
 		}
-		if (past(deadline))
+		/* With nothing left it goes on to rest, or its next request would queue behind the long tasks. */
+		if ((peer->has_line || peer->line_end < peer->in.size) && past(deadline))
 			return PROGRESS_MORE;
 	}
 	return PROGRESS_DONE;

@@ -206,6 +206,23 @@ START_TEST(releasing_too_much_is_raised_once)
 }
 END_TEST
 
+START_TEST(a_flood_of_findings_leaves_the_rare_kinds)
+{
+	daemon_start("--quiet");
+
+	struct connection connection = connection_open();
+
+	notify(connection, "report", "{'kind':'rare','message':'m'}");
+	for (int i = 0; i < 1200; i++)
+		notify(connection, "report", "{'kind':'flood','message':'%d'}", i);
+	call(connection, "report", "{'kind':'late','message':'m'}");
+	ck_assert_uint_eq(json_array_size(findings_of("rare")), 1);
+	ck_assert_uint_eq(json_array_size(findings_of("late")), 1);
+	ck_assert_uint_eq(json_array_size(findings_of("flood")), 998);
+	ck_assert_str_eq(string_at(findings_of("flood"), "997/message"), "1199");
+}
+END_TEST
+
 START_TEST(the_exit_line_has_the_figures_of_the_report)
 {
 	daemon_start("");
@@ -402,8 +419,9 @@ Suite *test_suite(void)
 	return SUITE_OF("blackbox", a_stall_names_its_spans_once_and_is_resolved, an_idle_heartbeat_never_stalls,
 	                a_paused_daemon_raises_no_false_stall, unbalanced_and_deep_spans_spoil_nothing_else,
 	                what_is_live_at_exit_is_a_leak, a_death_by_signal_tells_what_was_held_and_open,
-	                releasing_too_much_is_raised_once, the_exit_line_has_the_figures_of_the_report,
-	                a_process_outlives_its_connection, a_sender_that_is_gone_before_it_is_accepted_is_counted,
+	                releasing_too_much_is_raised_once, a_flood_of_findings_leaves_the_rare_kinds,
+	                the_exit_line_has_the_figures_of_the_report, a_process_outlives_its_connection,
+	                a_sender_that_is_gone_before_it_is_accepted_is_counted,
 	                what_was_sent_just_before_the_end_is_in_the_report, any_program_can_be_tracked_and_untracked,
 	                a_tree_is_tracked_now_and_later, ten_thousand_workers_leave_nothing_behind);
 }

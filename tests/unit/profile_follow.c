@@ -1,4 +1,4 @@
-/* Recordings that follow a process into its children, and through new copies of its segment. */
+/* Recordings that follow a process into its children, through new copies of its segment, and across a restart. */
 #include "tests/trace/events.h"
 
 static size_t recordings(void)
@@ -50,8 +50,31 @@ START_TEST(a_later_copy_of_a_segment_repeats_no_span)
 }
 END_TEST
 
+START_TEST(spans_that_nobody_wanted_are_not_lost_after_a_restart)
+{
+	pid_t daemon = daemon_start("");
+
+	process_pause(daemon);
+	for (int i = 0; i < 1500; i++)
+		span_make("unwanted", 0);
+
+	uint64_t shared = memory_of(getpid(), "RssShmem");
+
+	kill(daemon, SIGCONT);
+	WAIT_UNTIL(memory_of(getpid(), "RssShmem") < shared);
+	ask("profile.start", "{}");
+	daemon_stop(daemon, SIGKILL);
+	span_make("work", 0);
+	daemon_start("");
+	WAIT_UNTIL(at(ask("dump", "{'detail':true}"), "processes/0/last_spans"));
+	ck_assert_int_eq(figure_of("work", "count"), 1);
+	ck_assert_int_eq(integer_at(ask("profile.summary", "{}"), "recordings/0/lost"), 0);
+}
+END_TEST
+
 Suite *test_suite(void)
 {
 	return SUITE_OF("profile_follow", a_tree_records_its_members_from_when_they_are_found,
-	                a_later_copy_of_a_segment_repeats_no_span);
+	                a_later_copy_of_a_segment_repeats_no_span,
+	                spans_that_nobody_wanted_are_not_lost_after_a_restart);
 }
