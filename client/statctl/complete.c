@@ -4,7 +4,7 @@
 
 #include "client/statctl/arguments.h"
 #include "client/statctl/field.h"
-#include "client/statctl/listing.h"
+#include "client/statctl/rows.h"
 #include "client/statctl/terminal.h"
 #include "proto/text.h"
 

@@ -285,12 +285,6 @@ void listing_clear(struct listing *listing)
 		table_clear(&listing->tables[i]);
 }
 
-json_t *only_part(json_t *params, const char *part)
-{
-	json_object_set_new(params, "parts", must(json_pack("[s]", part)));
-	return params;
-}
-
 /* A refusal must leave stdout empty, so the header of CSV waits for the first sign of a result. */
 struct request {
 	struct listing listing;
@@ -317,7 +311,9 @@ int listing_request(struct ctl *ctl, const char *method, json_t *params, const c
 		return ctl_request(ctl, method, params, NULL);
 
 	struct request request = { { .out = stdout }, ctl->format == FORMAT_CSV ? part : NULL };
-	int r = rpc_walk(ctl_daemon(ctl), method, params, request_add, &request);
+	struct rpc *rpc = ctl_daemon(ctl);
+	int r = strcmp(method, "dump") == 0 ? rows_walk(rpc, params, request_add, &request)
+	                                    : rpc_walk(rpc, method, params, request_add, &request);
 
 	if (r == 0)
 		request_begin_output(&request);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "client/statctl/ctl.h"
+#include "client/statctl/rows.h"
 #include "client/statctl/table.h"
 
 enum view {
@@ -32,9 +33,6 @@ void listing_add(void *context, const char *part, json_t *row);
 /* Prints the tables that have rows, and empties them. Returns whether any had. */
 bool listing_print(struct listing *listing);
 void listing_clear(struct listing *listing);
-
-/* Makes `params` ask for one part of the dump, and returns it. */
-json_t *only_part(json_t *params, const char *part);
 
 /* Calls the method and prints its result in the chosen format. CSV holds `part` alone. People see `if_empty` instead of
  * no table at all. */

@@ -190,7 +190,7 @@ json_t *report_params(const char *by, json_int_t number)
 int report_print(FILE *out, struct rpc *rpc, json_t *params)
 {
 	struct report report = { .listing = { .out = out, .omitted = OWNER, .spaced = true } };
-	int r = rpc_walk(rpc, "dump", params, collect, &report);
+	int r = rows_walk(rpc, params, collect, &report);
 
 	if (r == 0) {
 		table_print_record(out, process_lines, report.process);

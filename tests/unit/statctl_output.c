@@ -60,6 +60,21 @@ START_TEST(values_as_people_type_them)
 }
 END_TEST
 
+START_TEST(series_in_a_crowd_read_as_they_do_alone)
+{
+	daemon_start("--period 1h");
+	for (int i = 1; i <= 3; i++)
+		ask("push",
+		    "{'app':'a%d','labels':%s,'counters':{'c':%d},'gauges':{'g':%s},'timers':{'t':[%d%s]},"
+		    "'resources':{'r':{'acquired':%d}}}",
+		    i, i == 2 ? "{}" : "{'k':'v'}", i, i == 2 ? "'NaN'" : "0.5", i, i == 2 ? "" : ",9", i);
+	ck_assert_str_eq(output("statctl dump --format csv | sed 1d | sort"),
+	                 output("for app in a1 a2 a3; do statctl dump --app $app --format csv | sed 1d; done | sort"));
+	ck_assert_uint_eq(occurrences(output("statctl dump --format csv"), ",a2,"), 4);
+	ck_assert_uint_eq(occurrences(output("statctl top --json"), "\"a2\""), 4);
+}
+END_TEST
+
 START_TEST(columns_line_up_around_wide_and_combining_characters)
 {
 	daemon_start("");
@@ -347,8 +362,9 @@ END_TEST
 Suite *test_suite(void)
 {
 	return SUITE_OF("statctl output", nothing_is_a_line_for_people_and_empty_for_scripts,
-	                values_as_people_type_them, columns_line_up_around_wide_and_combining_characters,
-	                users_text_stays_text, colour_is_only_for_a_terminal, selecting_resetting_and_forgetting,
+	                values_as_people_type_them, series_in_a_crowd_read_as_they_do_alone,
+	                columns_line_up_around_wide_and_combining_characters, users_text_stays_text,
+	                colour_is_only_for_a_terminal, selecting_resetting_and_forgetting,
 	                status_shows_limits_and_refusals, ps_draws_a_tracked_tree, a_report_explains_a_hang_and_a_death,
 	                a_report_leads_to_earlier_processes_of_its_pid, findings_since_a_time,
 	                following_shows_each_finding_once, following_ends_with_its_reader,

@@ -2,7 +2,7 @@
 
 #include "client/statctl/field.h"
 #include "client/statctl/lineage.h"
-#include "client/statctl/listing.h"
+#include "client/statctl/rows.h"
 
 struct filter {
 	const struct outcome *outcome;
@@ -117,8 +117,8 @@ int outcome_walk(const struct outcome *outcome, const char *part, rpc_visitor *v
 	/* In a shared daemon, an app's totals hold other runs too. */
 	json_t *params = outcome->keeper ? json_pack("{s:b}", "all", true) : since_the_start(outcome);
 
-	return rpc_walk(outcome->rpc, "dump", only_part(params, part), visit_if_ours,
-	                &(struct filter){ outcome, visit, context });
+	return rows_walk(outcome->rpc, only_part(params, part), visit_if_ours,
+	                 &(struct filter){ outcome, visit, context });
 }
 
 void outcome_clear(struct outcome *outcome)

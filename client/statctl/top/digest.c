@@ -174,6 +174,7 @@ void ranking_add(void *context, const char *part, json_t *series)
 	}
 	while (place && busier(series, json_array_get(ranking->series, place - 1)))
 		place--;
-	json_array_insert(ranking->series, place, series);
+	if (place < BUSIEST_MAX)
+		json_array_insert_new(ranking->series, place, json_deep_copy(series));
 	json_array_remove(ranking->series, BUSIEST_MAX);
 }

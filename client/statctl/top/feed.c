@@ -7,8 +7,9 @@
 #include <sys/eventfd.h>
 
 #include "client/statctl/field.h"
-#include "client/statctl/listing.h"
 #include "client/statctl/report.h"
+#include "client/statctl/rows.h"
+#include "client/statctl/terminal.h"
 #include "client/statctl/top/digest.h"
 #include "proto/text.h"
 
@@ -131,8 +132,7 @@ static int fetch_processes(struct feed *feed)
 static int fetch_series(struct feed *feed, const char *filter)
 {
 	struct ranking ranking = { .filter = filter, .period = feed->period, .series = must(json_array()) };
-	int r = rpc_walk(&feed->rpc, "dump", only_part(json_deep_copy(feed->selection), "series"), ranking_add,
-	                 &ranking);
+	int r = rows_walk(&feed->rpc, only_part(json_deep_copy(feed->selection), "series"), ranking_add, &ranking);
 
 	if (r == 0)
 		publish(feed, (struct snapshot){ .series = take_json(&ranking.series), .series_count = ranking.count });
