@@ -207,6 +207,16 @@ static void count_and_linger(void)
 	child_linger();
 }
 
+static void kill_while_down(const pid_t *crowd, size_t count)
+{
+	service_hold_down();
+	for (size_t i = 0; i < count; i++) {
+		kill(crowd[i], SIGKILL);
+		child_wait(crowd[i]);
+	}
+	service_release();
+}
+
 /* More descriptors come back than the usual limit of 1,024 has room for. */
 START_TEST(a_crowd_killed_while_the_daemon_is_down_is_all_there)
 {
@@ -217,12 +227,7 @@ START_TEST(a_crowd_killed_while_the_daemon_is_down_is_all_there)
 		crowd[i] = child_run(count_and_linger);
 	WAIT_UNTIL(service_number("NFileDescriptorStore") == 2 * LENGTH(crowd));
 
-	service_hold_down();
-	for (size_t i = 0; i < LENGTH(crowd); i++) {
-		kill(crowd[i], SIGKILL);
-		child_wait(crowd[i]);
-	}
-	service_release();
+	kill_while_down(crowd, LENGTH(crowd));
 	WAIT_UNTIL(service_number("NFileDescriptorStore") == 0);
 	ck_assert_int_eq(total_of("jobs"), LENGTH(crowd));
 
@@ -235,10 +240,37 @@ START_TEST(a_crowd_killed_while_the_daemon_is_down_is_all_there)
 }
 END_TEST
 
+/* systemd says nothing when it has no room. Room for an odd number leaves one process with half of its descriptors. */
+START_TEST(processes_that_overflow_the_descriptor_store_keep_their_checkpoint)
+{
+	pid_t crowd[6];
+
+	service_clear();
+	service_set("FileDescriptorStoreMax", "5");
+	MUST("systemctl start statd");
+	for (size_t i = 0; i < LENGTH(crowd); i++)
+		crowd[i] = child_run(count_and_linger);
+	WAIT_UNTIL(total_of("jobs") == LENGTH(crowd) && service_number("NFileDescriptorStore") == 5);
+	service_kill();
+	ck_assert_int_eq(total_of("jobs"), LENGTH(crowd));
+
+	kill_while_down(crowd, LENGTH(crowd));
+
+	size_t incomplete = 0;
+
+	for (size_t i = 0; i < LENGTH(crowd); i++)
+		incomplete += json_is_true(at(process_ended(crowd[i]), "incomplete"));
+	ck_assert_uint_eq(incomplete, 3);
+	ck_assert_int_eq(total_of("jobs"), LENGTH(crowd));
+	WAIT_UNTIL(service_number("NFileDescriptorStore") == 0);
+}
+END_TEST
+
 Suite *test_suite(void)
 {
 	return SUITE_OF("deaths", a_sigkill_is_explained, a_sigsegv_is_explained, an_oom_kill_is_explained,
 	                a_client_killed_while_the_daemon_is_down_keeps_its_counts_and_report,
 	                a_client_killed_while_the_service_is_stopped_is_marked_incomplete,
-	                a_crowd_killed_while_the_daemon_is_down_is_all_there);
+	                a_crowd_killed_while_the_daemon_is_down_is_all_there,
+	                processes_that_overflow_the_descriptor_store_keep_their_checkpoint);
 }

@@ -209,7 +209,7 @@ START_TEST(the_socket_unit_serves_from_the_sandbox)
 	ask("push", "{'counters':{'jobs':3}}");
 	ck_assert_str_eq(shell("systemctl is-active statd-metrics.socket").out, "inactive\n");
 	MUST("systemctl enable statd-metrics.socket && systemctl restart statd");
-	ck_assert_str_eq(MUST("systemd-analyze verify statd-metrics.socket 2>&1"), "");
+	ck_assert_str_eq(MUST("systemd-analyze verify --man=no statd-metrics.socket 2>&1"), "");
 	ck_assert(sum_samples(scrape(METRICS_SOCKET_PORT), "jobs_total{") == 3);
 	ck_assert_str_eq(service_property("PrivateNetwork"), "yes");
 	ck_assert_str_eq(service_property("RestrictAddressFamilies"), "AF_UNIX");

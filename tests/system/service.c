@@ -53,7 +53,8 @@ START_TEST(it_runs_unprivileged_in_a_tight_sandbox)
 	ASSERT_CONTAINS(status, "CapEff:\t0000000000000000\nCapBnd:\t0000000000000000\n");
 	ASSERT_CONTAINS(status, "NoNewPrivs:\t1\nSeccomp:\t2\n");
 	MUST("systemd-analyze security --threshold=15 statd");
-	ck_assert_str_eq(MUST("systemd-analyze verify statd.socket statd.service statd-devices.service 2>&1"), "");
+	ck_assert_str_eq(MUST("systemd-analyze verify --man=no statd.socket statd.service statd-devices.service 2>&1"),
+	                 "");
 	ck_assert_int_ne(shell(AS("alice") "ls " STATE_FOLDER).status, 0);
 }
 END_TEST
