@@ -10,6 +10,7 @@
 #include "daemon/input/procfs.h"
 #include "daemon/log.h"
 #include "daemon/output/journal.h"
+#include "daemon/output/report.h"
 #include "proto/text.h"
 
 #define FLUSH_DELAY (500 * MILLISECOND)
@@ -152,6 +153,31 @@ void manager_turn(struct manager *manager)
 	manager->held_most = greatest(manager->held_most, manager->model.quota.host_used[LIMIT_MEMORY]);
 	if (manager_dirty(manager) || manager->trim_again || wants_trim(manager))
 		timer_ensure(manager->flush, FLUSH_DELAY);
+}
+
+void manager_report(struct process *process, const struct thread *threads, uint64_t wall_ahead)
+{
+	if (process->state != PROCESS_UNTRACKED)
+		journal_exit(process);
+	(void)report_compose(process, threads, wall_ahead);
+}
+
+void manager_summarize(struct manager *manager)
+{
+	journal_summary(&manager->model);
+}
+
+bool manager_own_rss(uint64_t *ret_bytes)
+{
+	AUTO(rss_probe_close) struct rss_probe probe = RSS_PROBE_CLOSED;
+	struct procfs_identity identity;
+	struct rss_sample sample;
+
+	if (procfs_identity(getpid(), &identity) < 0 ||
+	    rss_probe_open(&probe, identity.pid, identity.start_ticks) < 0 || rss_probe_sample(&probe, &sample) < 0)
+		return false;
+	*ret_bytes = sample.now;
+	return true;
 }
 
 static void name_user(struct user *user)

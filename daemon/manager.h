@@ -40,3 +40,11 @@ int manager_commit(struct manager *manager);
 
 /* Applies a change. If it is to be acknowledged it is stored too, or else taken back with -EIO. */
 int manager_apply(struct manager *manager, struct change *change, bool acknowledged);
+
+/* Input and output reach each other only through these. */
+
+/* Logs the end of a process, and makes its report for the next commit. */
+void manager_report(struct process *process, const struct thread *threads, uint64_t wall_ahead);
+void manager_summarize(struct manager *manager);
+/* False if /proc does not tell. */
+bool manager_own_rss(uint64_t *ret_bytes);

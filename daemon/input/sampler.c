@@ -4,7 +4,6 @@
 
 #include "daemon/input/profiler.h"
 #include "daemon/input/xsmem.h"
-#include "daemon/output/journal.h"
 
 #define PAUSE_NOTICED (100 * MILLISECOND)
 #define HOLD (1500 * MILLISECOND) /* the library tries to reconnect at least once a second */
@@ -87,7 +86,7 @@ uint64_t sampler_history_start(const struct sampler *sampler, uint64_t now)
 
 static void sampler_summarize(struct sampler *sampler)
 {
-	journal_summary(&sampler->manager->model);
+	manager_summarize(sampler->manager);
 	timer_set(sampler->summary, sampler->manager->options.summary_interval);
 }
 

@@ -7,8 +7,6 @@
 #include "daemon/input/profiler.h"
 #include "daemon/input/sampler.h"
 #include "daemon/model/conclude.h"
-#include "daemon/output/journal.h"
-#include "daemon/output/report.h"
 
 /* The kernel gives the status of another user's process only once its parent has reaped it. */
 #define REAPING_PATIENCE (10 * SECOND)
@@ -111,9 +109,7 @@ void tracker_end(struct tracker *tracker, enum process_state state)
 			conclude_exit(process);
 		if (state == PROCESS_SIGNALED)
 			conclude_signaled(process, threads);
-		if (state != PROCESS_UNTRACKED)
-			journal_exit(process);
-		(void)report_compose(process, threads, profiler_wall_ahead(tracker->manager->sampler->profiler));
+		manager_report(process, threads, profiler_wall_ahead(tracker->manager->sampler->profiler));
 	}
 	process_retire(process);
 	task_wake(&tracker->task, false);

@@ -1,6 +1,5 @@
 /* The stages of a scrape that write findings and statd's own health. All are gauges: findings make way for newer ones,
  * and the daemon's own counts start over when it does, which a counter of ours never may. */
-#include "daemon/input/own.h"
 #include "daemon/model/finding.h"
 #include "daemon/output/prometheus.h"
 
@@ -162,7 +161,7 @@ int scrape_daemon(struct scrape *scrape)
 		sample_count(page, "", manager->failing);
 	if (begin_gauge(scrape, "statd_store_size_bytes", "The size of the store."))
 		sample_count(page, "", store_size(manager->store));
-	if (begin_gauge(scrape, "statd_rss_bytes", "Resident memory of statd.") && own_rss(&rss))
+	if (begin_gauge(scrape, "statd_rss_bytes", "Resident memory of statd.") && manager_own_rss(&rss))
 		sample_count(page, "", rss);
 	if (begin_gauge(scrape, "statd_start_time_seconds", "When statd started."))
 		sample_seconds(page, "", manager->started_at);

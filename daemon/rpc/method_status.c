@@ -1,4 +1,3 @@
-#include "daemon/input/own.h"
 #include "daemon/rpc/methods.h"
 #include "daemon/rpc/params.h"
 #include "daemon/rpc/peer.h"
@@ -6,7 +5,7 @@
 static void write_own_rss(struct writer *writer)
 {
 	uint64_t rss = 0;
-	bool known = own_rss(&rss);
+	bool known = manager_own_rss(&rss);
 
 	write_count_if(writer, "rss", known, rss);
 }
