@@ -44,11 +44,12 @@ static void *add_briefly(void *job)
 	return NULL;
 }
 
+/* So slowly that the longest job does not wrap its ring, which a restarted daemon would rightly report as a loss. */
 static void *add_until_ending(void *job)
 {
 	while (!((struct job *)job)->ending) {
 		add_briefly(job);
-		usleep(5 * MILLISECOND_US);
+		usleep(10 * MILLISECOND_US);
 	}
 	return NULL;
 }
