@@ -92,15 +92,14 @@ void trace_track(const struct trace *trace, const struct recording *recording, c
 {
 	if (track->name[0])
 		trace_name(trace, "thread_name", recording->pid, track->tid, track->name);
-	for (size_t i = 0; track->nesting && i < track->nesting->depth; i++) {
-		struct mark span = track->nesting->open[i];
+}
 
-		span.began = open_began(recording, &span);
-		span.ended = recording->ended;
-		trace_span(trace, recording, &span);
-		write_flag(trace->writer, "open", true);
-		event_close(trace);
-	}
+void trace_open_span(const struct trace *trace, const struct recording *recording, struct mark span)
+{
+	span.began = open_began(recording, &span);
+	trace_span(trace, recording, &span);
+	write_flag(trace->writer, "open", true);
+	event_close(trace);
 }
 
 static void trace_mark(const struct trace *trace, const struct recording *recording, const struct mark *mark)

@@ -14,8 +14,9 @@ struct trace {
 uint64_t recording_start(const struct recording *recording);
 
 void trace_process(const struct trace *trace, const struct recording *recording);
-/* Its name and its open spans. */
+/* Its name. */
 void trace_track(const struct trace *trace, const struct recording *recording, const struct track *track);
+void trace_open_span(const struct trace *trace, const struct recording *recording, struct mark span);
 void trace_chunk(const struct trace *trace, const struct recording *recording, const struct chunk_of_marks *chunk);
 void trace_finding(const struct trace *trace, const struct finding *finding, uint64_t time);
 

@@ -1,13 +1,23 @@
 /* profile.save: the selected recordings as one trace, no faster than the client reads. */
+#include <errno.h>
+
 #include "daemon/output/trace.h"
 #include "daemon/rpc/methods.h"
 #include "daemon/rpc/peer.h"
 #include "daemon/rpc/selection.h"
 
-#define TRACKS_AT_ONCE 256
+#define EVENTS_AT_ONCE 256
+
+/* A copy, since a span that closes during the save goes from its stack to a chunk that the save leaves out. */
+struct open_span {
+	uint64_t recording, recording_began;
+	struct mark mark;
+};
 
 struct saving {
 	struct selection selection;
+	bool noted;
+	struct catch_up drained;
 	struct trace trace;
 	uint64_t last_chunk; /* those after it came after the request */
 	uint64_t wall_ahead;
@@ -17,18 +27,51 @@ struct saving {
 	pid_t next_tid;                     /* of the next track; 0 when they are done */
 	const struct chunk_of_marks *chunk; /* the last that is written, */
 	uint64_t serial;                    /* and its number */
+
+	struct buffer open_spans;
+	size_t open_written; /* bytes of those */
 };
+
+static void saving_drop(void *job)
+{
+	buffer_free(&((struct saving *)job)->open_spans);
+}
+
+/* Stacks are noted before the rings are read once more, so that a span that closes meanwhile is in one or the other. */
+static bool save_drained(struct call *call, struct saving *saving)
+{
+	for (const struct recording *recording = NULL;
+	     !saving->noted && (recording = selected_after(call, recording ? recording->entry.id : 0));)
+		if (recording->state == RECORDING_ON)
+			profile_note_open(process_running(&call->manager->model, recording->entry.id)->tracker);
+	saving->noted = true;
+	return sampler_caught_up(call->manager->sampler, &saving->drained, &saving->selection.filter, false);
+}
+
+static void copy_open_spans(struct buffer *out, const struct recording *recording)
+{
+	for (const struct track *track = recording->tracks; track; track = track->hh.next) {
+		for (size_t i = 0; track->nesting && i < track->nesting->depth; i++) {
+			struct open_span span = { recording->entry.id, recording->began, track->nesting->open[i] };
+
+			span.mark.ended = recording->ended;
+			buffer_put(out, &span, sizeof(span));
+		}
+	}
+}
 
 static int save_begin(struct call *call, struct saving *saving)
 {
 	struct model *model = &call->manager->model;
 	uint64_t start = UINT64_MAX, records = 0, lost = 0, aged_out = 0;
 
+	call->drop_job = saving_drop;
 	for (struct recording *recording = NULL;
 	     (recording = selected_after(call, recording ? recording->entry.id : 0));) {
 		if (recording->state == RECORDING_ON)
-			profile_note_open(process_running(model, recording->entry.id)->tracker);
+			recording->ended = trace_now(&call->manager->sampler->profiler->clock);
 		recording_seal(recording);
+		copy_open_spans(&saving->open_spans, recording);
 		start = least(start, recording_start(recording));
 		records += recording->records;
 		lost = count_add(lost, recording->lost);
@@ -36,6 +79,9 @@ static int save_begin(struct call *call, struct saving *saving)
 	}
 	if (!selected_after(call, 0))
 		return fail_no_recording(call);
+	if (saving->open_spans.failed)
+		return -ENOMEM;
+	call->peer->exchange.job_size += saving->open_spans.capacity;
 
 	struct writer *writer = call_result(call);
 
@@ -63,7 +109,7 @@ static void save_tracks(struct saving *saving, const struct recording *recording
 	else
 		trace_process(&saving->trace, recording);
 	saving->named = true;
-	for (size_t i = 0; track && i < TRACKS_AT_ONCE; i++, track = track->hh.next)
+	for (size_t i = 0; track && i < EVENTS_AT_ONCE; i++, track = track->hh.next)
 		trace_track(&saving->trace, recording, track);
 	saving->next_tid = track ? track->tid : 0;
 }
@@ -84,6 +130,20 @@ static bool save_chunks(struct call *call, struct saving *saving, const struct r
 			return true;
 	}
 	return false;
+}
+
+/* False when none is left. A recording may have been cleared or started again since they were copied. */
+static bool save_open_spans(const struct model *model, struct saving *saving)
+{
+	for (size_t i = 0; i < EVENTS_AT_ONCE && saving->open_written < saving->open_spans.size; i++) {
+		const struct open_span *span = (const void *)(saving->open_spans.bytes + saving->open_written);
+		const struct recording *recording = roster_find(&model->recordings, span->recording);
+
+		if (recording && recording->began == span->recording_began)
+			trace_open_span(&saving->trace, recording, span->mark);
+		saving->open_written += sizeof(*span);
+	}
+	return saving->open_written < saving->open_spans.size;
 }
 
 static void save_findings(struct call *call, const struct saving *saving)
@@ -114,13 +174,15 @@ int method_profile_save(struct call *call, uint64_t deadline)
 	struct saving *saving = call->job;
 
 	if (r == PROGRESS_DONE && !saving->trace.writer)
-		r = save_begin(call, saving);
+		r = save_drained(call, saving) ? save_begin(call, saving) : PROGRESS_WAIT;
 	if (r != PROGRESS_DONE || !call->id || call->peer->deaf)
 		return r;
 
 	const struct recording *recording = selected_after(call, saving->recording);
 
 	if (!recording || recording->entry.id > saving->selection.catch_up.last) {
+		if (save_open_spans(&call->manager->model, saving))
+			return PROGRESS_MORE;
 		save_findings(call, saving);
 		write_close(saving->trace.writer, ']');
 		write_close(saving->trace.writer, '}');

@@ -1,5 +1,7 @@
 /* Profiling clients of the protocol, and what the profile methods refuse. */
 #include <inttypes.h>
+#include <poll.h>
+#include <pthread.h>
 
 #include "tests/trace/events.h"
 
@@ -272,6 +274,64 @@ START_TEST(device_memory_is_a_counter_track)
 }
 END_TEST
 
+START_TEST(a_span_that_closes_during_a_save_is_in_it)
+{
+	daemon_start("");
+	ask("profile.start", "{}");
+
+	struct worker bulk = worker_start("bulk"), late = worker_start("late");
+	struct connection reader = connection_open();
+
+	/* These hold the save up until it is read. */
+	for (int i = 0; i < 10000; i++)
+		notify(bulk.connection, "span.event", "{'name':'%0200d'}", 0);
+	call(late.connection, "span.begin", "{'name':'early'}");
+	send_raw(reader, "{\"jsonrpc\":\"2.0\",\"id\":1,\"method\":\"profile.save\"}\n");
+	ck_assert_int_eq(poll(&(struct pollfd){ .fd = reader.fd, .events = POLLIN }, 1, -1), 1);
+	call(late.connection, "span.end", "{'name':'early'}");
+	call(late.connection, "span.begin", "{'name':'afterwards'}");
+
+	json_t *events = at(receive(reader), "result/traceEvents");
+
+	ck_assert(json_is_true(at(events, "name=early/args/open")));
+	ck_assert_ptr_null(at(events, "name=afterwards"));
+}
+END_TEST
+
+static void *make_numbered_spans(void *stop)
+{
+	statd_span span = statd_span_get("numbered");
+
+	for (uint64_t item = 0; item < 20000 && !__atomic_load_n((bool *)stop, __ATOMIC_RELAXED); item++) {
+		statd_span_begin(span, item);
+		spin(MILLISECOND / 20);
+		statd_span_end(span);
+	}
+	return NULL;
+}
+
+START_TEST(a_save_of_a_busy_thread_has_no_gap)
+{
+	pthread_t thread;
+	bool stop = false;
+
+	daemon_start("");
+	span_make("hello", 0);
+	ask("profile.start", "{}");
+	ck_assert_int_eq(pthread_create(&thread, NULL, make_numbered_spans, &stop), 0);
+	for (int round = 0; round < 8; round++) {
+		struct events events = trace_save("{}");
+		int64_t next = 0;
+
+		for (const struct event *span = events.items; span < events.items + events.count; span++)
+			if (strcmp(span->name, "numbered") == 0)
+				ck_assert_int_eq(span->item, next++);
+	}
+	__atomic_store_n(&stop, true, __ATOMIC_RELAXED);
+	pthread_join(thread, NULL);
+}
+END_TEST
+
 Suite *test_suite(void)
 {
 	return SUITE_OF("profile_json", spans_events_and_steps_come_as_json, they_come_to_a_flight_recorder_too,
@@ -280,5 +340,6 @@ Suite *test_suite(void)
 	                a_recording_follows_its_process_to_another_app,
 	                a_refusal_names_its_cause_and_keeps_the_recording, any_name_stays_text,
 	                one_users_limit_does_not_keep_root_from_recording_the_others,
-	                a_summary_takes_many_processes_with_the_same_names, device_memory_is_a_counter_track);
+	                a_summary_takes_many_processes_with_the_same_names, device_memory_is_a_counter_track,
+	                a_span_that_closes_during_a_save_is_in_it, a_save_of_a_busy_thread_has_no_gap);
 }
