@@ -53,6 +53,13 @@ static void visit_close_in_order(const struct visit *visit)
 	recv(bufferevent_getfd(visit->stream), unread, sizeof(unread), MSG_DONTWAIT);
 }
 
+/* evhttp shuts a socket down before it closes it, and a client that has kept up would take that for the reply's end. */
+static void visit_reset(const struct visit *visit)
+{
+	(void)connect(bufferevent_getfd(visit->stream), &(struct sockaddr){ .sa_family = AF_UNSPEC },
+	              sizeof(struct sockaddr));
+}
+
 /* evhttp may call this in the middle of a reply, so the visit's own task frees it. */
 static void on_closed(struct evhttp_connection *connection, void *context)
 {
@@ -61,6 +68,8 @@ static void on_closed(struct evhttp_connection *connection, void *context)
 	(void)connection;
 	if (visit->replying && !visit->request && !evbuffer_get_length(bufferevent_get_output(visit->stream)))
 		visit_close_in_order(visit);
+	else if (visit->replying)
+		visit_reset(visit);
 	/* An unanswered request is ours to free if evhttp has let go of it. */
 	if (visit->request && !evhttp_request_get_connection(visit->request))
 		evhttp_request_free(visit->request);

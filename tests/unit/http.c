@@ -242,6 +242,29 @@ START_TEST(a_cut_reply_without_chunks_does_not_look_whole)
 }
 END_TEST
 
+START_TEST(nor_does_it_to_a_client_that_keeps_up)
+{
+	const char *request = "GET /metrics HTTP/1.0\r\n\r\n";
+	struct sockaddr_in address = { .sin_family = AF_INET, .sin_addr = { htonl(INADDR_LOOPBACK) } };
+	int fd = socket(AF_INET, SOCK_STREAM, 0);
+	char bytes[64 * KIB];
+
+	start_large();
+	address.sin_port = htons((uint16_t)port);
+	ck_assert_int_eq(connect(fd, (struct sockaddr *)&address, sizeof(address)), 0);
+	ck_assert_int_gt(write(fd, request, strlen(request)), 0);
+	for (size_t total = 0; total < MIB; total += sizeof(bytes))
+		ck_assert_int_eq(recv(fd, bytes, sizeof(bytes), MSG_WAITALL), sizeof(bytes));
+	kill(daemon_pid, SIGSTOP);
+	while (readable(fd, 50))
+		ck_assert_int_gt(read(fd, bytes, sizeof(bytes)), 0);
+	kill(daemon_pid, SIGTERM);
+	kill(daemon_pid, SIGCONT);
+	ck_assert_int_eq(child_wait(daemon_pid), 0);
+	ck_assert_int_eq(ending_of(fd), ECONNRESET);
+}
+END_TEST
+
 START_TEST(a_second_request_does_not_cut_the_first_reply)
 {
 	start_large();
@@ -316,7 +339,7 @@ Suite *test_suite(void)
 	                a_bad_or_busy_address_is_refused_by_name, clients_of_every_age_get_their_answer,
 	                bad_and_oversized_requests_are_refused, slow_clients_are_cut_off_and_hold_up_no_one,
 	                ipv6_is_served_where_the_host_has_it, a_cut_reply_without_chunks_does_not_look_whole,
-	                a_second_request_does_not_cut_the_first_reply, a_crowd_of_idle_connections_makes_way,
-	                a_crowd_that_does_not_read_makes_way, clients_may_leave_at_any_point,
-	                without_descriptors_it_pauses_and_goes_on);
+	                nor_does_it_to_a_client_that_keeps_up, a_second_request_does_not_cut_the_first_reply,
+	                a_crowd_of_idle_connections_makes_way, a_crowd_that_does_not_read_makes_way,
+	                clients_may_leave_at_any_point, without_descriptors_it_pauses_and_goes_on);
 }
