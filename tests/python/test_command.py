@@ -51,6 +51,43 @@ def test_bad_usage_names_its_cause(host, arguments, cause):
     assert cause in host.run(*COMMAND, *arguments, status=2).stderr
 
 
+def test_optimizers_and_modules_need_not_be_hashable(host):
+    host.run(*COMMAND, host.write(TRAINING + """
+class Equal(torch.optim.SGD):
+    def __eq__(self, other):
+        return True
+
+class Loss(torch.nn.Module):
+    __hash__ = None
+
+unused, optimizer = Loss(), Equal(model.parameters(), lr=0.01)
+step(), step()
+model.bias.register_hook(lambda gradient: gradient / 0)
+step()
+"""))
+    (finding,) = host.findings()
+    assert finding["name"] == "bias" and finding["message"].startswith("In step 2, ")
+
+
+def test_modules_nest_as_deep_as_without_it(host):
+    script = host.write("""
+        import torch
+        model = torch.nn.Identity()
+        for _ in range(230):
+            model = torch.nn.Sequential(model)
+        model(torch.ones(1))
+
+        class Endless(torch.nn.Module):
+            def forward(self):
+                return self()
+        try:
+            Endless()()
+        except RecursionError:
+            print("ended")
+    """)
+    assert host.run(*COMMAND, script).stdout == host.run(PYTHON, script).stdout == "ended\n"
+
+
 def test_a_hang_is_a_stall_with_its_step_and_span(host):
     process = host.converse(*COMMAND[1:], "--timeout", "200ms", host.write(TRAINING + """
 step(), step()

@@ -1,4 +1,5 @@
 """Checks each loss, and the parameters after each step, and raises `nonfinite` when they turn bad."""
+import contextlib
 import gc
 import itertools
 import logging
@@ -6,8 +7,9 @@ import threading
 import time
 import weakref
 from collections import deque
+from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any, TypeVar
+from typing import Any, Generic, TypeVar
 
 import torch
 
@@ -33,13 +35,35 @@ def instances(kind: type[Kind]) -> list[Kind]:
 
 def name_of(key: int) -> str | None:
     """The name of the parameter with this id, in the outermost module that has it."""
-    names: list[str] = [name for module in instances(torch.nn.Module) if "_modules" in vars(module)
-                        for name, own in module.named_parameters() if id(getattr(own, "_local_tensor", own)) == key]
+    names: list[str] = []
+    for module in instances(torch.nn.Module):
+        if "_modules" not in vars(module):
+            continue
+        with contextlib.suppress(TypeError):  # it holds an unhashable module
+            names += [name for name, own in module.named_parameters() if id(getattr(own, "_local_tensor", own)) == key]
     return max(names, key=len) if names else None
 
 
 def parameters_of(groups: list[dict[str, Any]]) -> list[Any]:
     return [tensor for group in groups for tensor in group["params"] if not tensor.is_sparse]
+
+
+class ByOptimizer(Generic[Kind]):
+    """A value for as long as its optimizer lives. A WeakKeyDictionary would call the user's __hash__ and __eq__."""
+
+    def __init__(self, make: Callable[[], Kind]) -> None:
+        self._make = make
+        self._entries: dict[int, tuple[weakref.ref[Any], Kind]] = {}
+
+    def __getitem__(self, optimizer: Any) -> Kind:
+        key, entries = id(optimizer), self._entries
+        if key not in entries:
+            entries[key] = weakref.ref(optimizer, lambda _: entries.pop(key, None)), self._make()
+        return entries[key][1]
+
+    def items(self) -> list[tuple[Any, Kind]]:
+        return [(optimizer, value) for reference, value in self._entries.copy().values()
+                if (optimizer := reference()) is not None]
 
 
 @dataclass(eq=False)
@@ -78,7 +102,7 @@ class Checks:
     def __init__(self, origins: Origins | None) -> None:
         self._origins = origins
         self._lock = threading.RLock()
-        self._trained: weakref.WeakKeyDictionary[Any, Trained] = weakref.WeakKeyDictionary()
+        self._trained = ByOptimizer(Trained)
         self._open: dict[int, Round] = {}  # by thread: a loss that waits for its step
         self._rounds: deque[Round] = deque()
         self._passes = itertools.count()
@@ -98,7 +122,7 @@ class Checks:
 
     def before_step(self, optimizer: Any) -> None:
         with self._lock:
-            trained = self._trained.get(optimizer) or self._trained.setdefault(optimizer, Trained())
+            trained = self._trained[optimizer]
             if trained.groups < len(optimizer.param_groups):
                 trained.meet(optimizer.param_groups)
 
@@ -106,7 +130,7 @@ class Checks:
         with self._lock:
             closed = self._open.pop(threading.get_ident(), None) or Round(step)
             closed.step, closed.backward_pass = step, 0  # each optimizer counts its own
-            trained = self._trained.setdefault(optimizer, Trained())
+            trained = self._trained[optimizer]
             if time.monotonic_ns() >= trained.due_ns:
                 self._look(closed, optimizer)
             else:
@@ -137,7 +161,7 @@ class Checks:
 
     def _catch_up(self) -> None:
         """A bad parameter spoils the next loss, so a step that was not checked is still found out in time."""
-        for optimizer, trained in list(self._trained.items()):
+        for optimizer, trained in self._trained.items():
             if trained.unchecked_step is not None:
                 self._rounds.append(Round(trained.unchecked_step))
                 self._look(self._rounds[-1], optimizer)
@@ -167,7 +191,8 @@ class Checks:
         name, facts = "loss", [f"the loss is {word(flaws)}" for flaws in losses.values()][:1]
         if parameters:
             (key, flaws), *others = parameters.items()
-            alive = done.trained in list(self._trained.values())  # or the id may be another tensor's by now
+            # With its optimizer gone, the id may be another tensor's by now.
+            alive = any(trained is done.trained for _, trained in self._trained.items())
             name = alive and name_of(key) or "a parameter"
             more = f" ({len(others)} more parameter{'s are' if others[1:] else ' is'} bad)" if others else ""
             facts.append(f"{name} holds {word(flaws)} after the optimizer's step{more}")

@@ -1,7 +1,9 @@
 """Hooks into PyTorch's modules, autograd and optimizers, and into the threads and processes that a run starts."""
 import contextlib
 import functools
+import itertools
 import os
+import sys
 import threading
 import time
 import weakref
@@ -16,7 +18,7 @@ from torch.multiprocessing.reductions import reduce_tensor
 
 from .. import _memory, _native, gauge, heartbeat, span
 from .._process import timeout_ns
-from ._checks import Checks, instances, parameters_of
+from ._checks import ByOptimizer, Checks, instances, parameters_of
 from ._flaws import accelerator, capturing, floats
 from ._ops import Ops
 from ._origins import Origin, Origins
@@ -25,10 +27,12 @@ TIMEOUT = 600
 GAUGES = {"torch.memory.allocated": "memory_allocated", "torch.memory.reserved": "memory_reserved",
           "torch.memory.peak": "max_memory_allocated"}
 GAUGE_INTERVAL = 0.1
+FRAMES_A_MODULE = 2  # what our hook adds to each call of one
 
 Hook = Callable[..., Any]
 
 _active: "Monitor | None" = None
+_deepest = 16  # modules that nest deeper have their hooks' frames added to the recursion limit
 _compiling: Callable[[], bool] = getattr(getattr(torch, "compiler", None), "is_compiling", bool)
 _set_compiler: Callable[[object], object] = (
     torch._C._dynamo.eval_frame.set_eval_frame if hasattr(torch, "compiler") else lambda _: None)
@@ -42,9 +46,15 @@ def _with_compiler(compiler: object, function: Hook, /, *args: Any, **kwargs: An
         _set_compiler(None)
 
 
+def _deepen() -> None:
+    global _deepest
+    _deepest += 1
+    sys.setrecursionlimit(min(sys.getrecursionlimit() + FRAMES_A_MODULE, 2**31 - 1))
+
+
 class Place(threading.local):
     """Where one thread is."""
-    in_forward = False
+    depth = 0  # of module calls
     in_step = False
     trains = False
 
@@ -57,7 +67,7 @@ class Monitor:
         self._modes: weakref.WeakSet[Ops] = weakref.WeakSet()
         self._wrappers: set[Hook] = set()
         self.step = 0
-        self._steps: weakref.WeakKeyDictionary[Any, int] = weakref.WeakKeyDictionary()
+        self._steps = ByOptimizer(itertools.count)
         self.start_afresh()
 
     def start_afresh(self) -> None:
@@ -135,15 +145,18 @@ class Monitor:
 
     def _forward(self, call: Hook, /, *args: Any, **kwargs: Any) -> Any:
         place = self._place
-        if place.in_forward:
-            return call(*args, **kwargs)
-        self._beat()
-        place.in_forward = True
+        depth = place.depth
         try:
+            place.depth = depth + 1
+            if depth > _deepest:
+                _deepen()
+            if depth:
+                return call(*args, **kwargs)
+            self._beat()
             with span("forward", self.step):
                 return call(*args, **kwargs)
         finally:
-            place.in_forward = False
+            place.depth = depth
 
     def _backward(self, backward: Hook, /, tensors: Any, grad_tensors: Any = None, *args: Any, **kwargs: Any) -> Any:
         self._beat()
@@ -181,10 +194,9 @@ class Monitor:
         return result
 
     def _stepped(self, optimizer: Any) -> None:
-        taken = self._steps.get(optimizer, 0)
+        taken = next(self._steps[optimizer])
         with _memory.unobserved():
             self._checks.after_step(taken, optimizer)
-        self._steps[optimizer] = taken + 1
         # Of optimizers that take turns, the one that is ahead sets the step. A new one starts it again.
         self.step = max(self.step, taken + 1) if taken else 1
         _native.step(self.step)
