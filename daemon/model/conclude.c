@@ -87,7 +87,7 @@ void conclude_rss_growth(struct process *process, uint64_t interval)
 {
 	struct growth_verdict verdict;
 
-	if (!growth_add(&process->growth, process->memory.levels[LEVEL_RSS].figures.now, GROWTH_OF_RSS, &verdict))
+	if (!growth_pair_add(&process->growth, process->memory.levels[LEVEL_RSS].figures.now, GROWTH_OF_RSS, &verdict))
 		return;
 
 	struct text sentence = TEXT_WITH_ROOM(MESSAGE_BYTES_MAX + 1);

@@ -13,14 +13,16 @@ static void close_window(struct growth *growth)
 
 static bool keeps_rising(const uint64_t floors[GROWTH_FLOORS], struct growth_rule rule)
 {
-	unsigned rises = 0;
+	unsigned rises = 0, falls = 0;
 
 	for (size_t i = 1; i < GROWTH_FLOORS; i++) {
-		if (floors[i] < floors[i - 1])
-			return false;
+		for (size_t earlier = 0; earlier < i; earlier++)
+			falls += floors[i] < floors[earlier];
 		/* Tiny steps do not count, or a creep and one jump would pass for a leak. */
-		rises += floors[i] - floors[i - 1] > rule.amount / GROWTH_STEP_SHARE;
+		rises += floors[i] > floors[i - 1] + rule.amount / GROWTH_STEP_SHARE;
 	}
+	if (falls > GROWTH_FALLS || floors[GROWTH_FLOORS - 1] < floors[GROWTH_FLOORS - 1 - GROWTH_LATE_STEPS])
+		return false;
 
 	uint64_t rise = floors[GROWTH_FLOORS - 1] - floors[0];
 	uint64_t late_rise = floors[GROWTH_FLOORS - 1] - floors[GROWTH_FLOORS - 1 - GROWTH_LATE_STEPS];
@@ -49,4 +51,20 @@ bool growth_add(struct growth *growth, uint64_t value, struct growth_rule rule, 
 	growth->reported = true;
 	*ret_verdict = (struct growth_verdict){ from, to, (GROWTH_FLOORS - 1) * GROWTH_WINDOW };
 	return true;
+}
+
+bool growth_pair_add(struct growth_pair *both, uint64_t value, struct growth_rule rule,
+                     struct growth_verdict *ret_verdict)
+{
+	bool found = growth_add(&both->quick, value, rule, ret_verdict);
+	struct growth_verdict slow;
+
+	both->turn = (both->turn + 1) % GROWTH_SLOWNESS;
+	if (!both->turn && growth_add(&both->slow, value, rule, &slow) && !both->quick.reported) {
+		*ret_verdict = (struct growth_verdict){ slow.from, slow.to, slow.samples * GROWTH_SLOWNESS };
+		found = true;
+	}
+	both->quick.reported |= found;
+	both->slow.reported |= found;
+	return found;
 }

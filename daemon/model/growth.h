@@ -5,8 +5,9 @@
 
 #define GROWTH_WINDOW 30     /* samples; the lowest of them is the window's floor */
 #define GROWTH_WARM_UP 2     /* windows that are ignored at the start */
-#define GROWTH_FLOORS 12     /* windows that are judged; no floor may be below the one before */
-#define GROWTH_RISES 9       /* of the steps between them must rise */
+#define GROWTH_FLOORS 12     /* windows that are judged */
+#define GROWTH_FALLS 3       /* pairs of them may be out of order: malloc() makes a floor dip now and then */
+#define GROWTH_RISES 9       /* of the steps between neighbours must rise */
 #define GROWTH_STEP_SHARE 32 /* each by more than one part in this many of the rule's amount */
 #define GROWTH_LATE_STEPS 3  /* the last steps must together make at least... */
 #define GROWTH_LATE_SHARE 6  /* ...one part in this many of the whole rise */
@@ -35,3 +36,14 @@ struct growth_verdict {
 
 /* Takes the next sample. True once for each spell of growth, however long that lasts. */
 bool growth_add(struct growth *growth, uint64_t value, struct growth_rule rule, struct growth_verdict *ret_verdict);
+
+#define GROWTH_SLOWNESS 5
+
+/* The rule at two paces. The slow one sees a leak that is gentle, or that noise hides for a while. Starts zeroed. */
+struct growth_pair {
+	struct growth quick, slow;
+	uint8_t turn;
+};
+
+bool growth_pair_add(struct growth_pair *both, uint64_t value, struct growth_rule rule,
+                     struct growth_verdict *ret_verdict);

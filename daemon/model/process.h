@@ -51,7 +51,7 @@ struct process {
 	uint64_t dropped[LOSSES]; /* its latest finding about each */
 
 	struct memory memory;
-	struct growth growth;
+	struct growth_pair growth;
 	bool stepped;
 	uint64_t step;
 

@@ -41,7 +41,8 @@ static const struct field process_fields[] = {
 	FIELD(process, notable),
 	FIELD(process, stepped),
 	FIELD(process, step),
-	FIELD(process, growth.reported),
+	FIELD(process, growth.quick.reported),
+	FIELD(process, growth.slow.reported),
 	{ 0 },
 };
 static const struct field source_fields[] = {
