@@ -93,6 +93,7 @@ enum record_type {
 	RECORD_WATCH,
 	RECORD_SPAN_RING,
 	RECORD_HELD,
+	RECORD_FIRSTS,
 	RECORD_TYPES, /* a reader passes over types that it does not know */
 };
 
@@ -183,6 +184,16 @@ struct finding_slot {
 	char name[NAME_BYTES_MAX + 1], op[NAME_BYTES_MAX + 1];
 	char message[MESSAGE_BYTES_MAX + 1];
 	char details[2653]; /* a JSON object with more members for the finding, or empty */
+};
+
+#define FIRSTS_SLOTS 64
+
+/* The start of a burst is its cause. So before the ring overwrites the first findings of a kind, they are copied here.
+ * The ring's `owner` is this record, once there is one. */
+struct firsts_record {
+	struct record record;
+	uint64_t numbers[FIRSTS_SLOTS]; /* in the ring, plus 1; stored last */
+	struct finding_slot slots[FIRSTS_SLOTS];
 };
 
 #define HELD_SLOTS 64

@@ -1,6 +1,8 @@
 #include "client/lib/process.h"
 
+#include <dlfcn.h>
 #include <errno.h>
+#include <link.h>
 
 #include "client/lib/ending.h"
 #include "client/lib/keeper.h"
@@ -13,6 +15,7 @@
 #include "client/lib/thread.h"
 
 #define VISIT_INTERVAL (10 * MILLISECOND)
+#define DAEMONIZING_TIME SECOND /* from a fork to the exit of its parent */
 
 static struct process not_set_up;
 struct process *process = &not_set_up;
@@ -20,6 +23,7 @@ struct process *process = &not_set_up;
 static struct settings settings;
 static struct segment *latest_segment; /* of this process or, after a fork, of an ancestor */
 static struct ending ending;
+static uint64_t forked_at;
 static pthread_key_t thread_end;
 
 static __thread __attribute__((tls_model("initial-exec"))) struct {
@@ -32,6 +36,7 @@ static void before_fork(void)
 	keeper_await_start();
 	if (process_lock() < 0)
 		return;
+	forked_at = clock_ns(CLOCK_MONOTONIC_COARSE);
 	records_bequeath(process->segment);
 	thread_prepare_fork(process->segment);
 	process_unlock();
@@ -64,7 +69,8 @@ static void at_exit(int status, void *unused)
 	if (process->segment) {
 		profile_farewell(false);
 		ending_measure(&ending);
-		if (!ending.has_children)
+		/* The daemon sees for itself whether a fork lives on. But that may end before the daemon looks. */
+		if (!ending.has_children || clock_ns(CLOCK_MONOTONIC_COARSE) - forked_at > DAEMONIZING_TIME)
 			records_revoke_bequests(process->segment);
 		for (struct segment *segment = process->segment; segment; segment = segment->older) {
 			ending_mark(&ending, segment);
@@ -90,14 +96,39 @@ static void set_up(void)
 	on_exit(at_exit, NULL);
 }
 
-/* Registered this early, our handlers run before the program's in a fork child, and after them at exit. */
-__attribute__((constructor)) static void set_up_once(void)
+static void set_up_once(void)
 {
 	static pthread_once_t once = PTHREAD_ONCE_INIT;
 	int saved_errno = errno;
 
 	pthread_once(&once, set_up);
 	errno = saved_errno;
+}
+
+/* Threads end, and the keeper runs, in this code after any dlclose(), also of a plugin that links libstatd.a. */
+static void stay_loaded(void)
+{
+	struct link_map *object = NULL;
+	Dl_info found;
+
+	if (!dladdr1(&not_set_up, &found, (void **)&object, RTLD_DL_LINKMAP) || !object->l_name[0])
+		return;
+
+	/* Naming dlopen() here would make the linker warn of every static program. */
+	__typeof__(dlopen) *reopen = dlsym(RTLD_DEFAULT, "dlopen");
+
+	if (reopen)
+		reopen(object->l_name, RTLD_LAZY | RTLD_NOLOAD | RTLD_NODELETE);
+}
+
+/* Registered this early, our handlers run before the program's in a fork child, and after them at exit. */
+__attribute__((constructor)) static void at_load(void)
+{
+	int saved_errno = errno;
+
+	stay_loaded();
+	errno = saved_errno;
+	set_up_once();
 }
 
 static void introduce_raw_child(void)

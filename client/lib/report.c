@@ -7,6 +7,7 @@
 #include "proto/text.h"
 
 #define FINDING_SLOTS 64
+#define FIRSTS_OF_A_KIND 16
 
 static int findings_create(struct segment *segment)
 {
@@ -33,6 +34,43 @@ static void slot_fill(struct finding_slot *slot, const struct report *report)
 	__atomic_store_n(&slot->at, clock_ns(CLOCK_REALTIME), __ATOMIC_RELEASE);
 }
 
+static struct firsts_record *firsts_of(struct segment *segment)
+{
+	struct ring_record *ring = CONTAINER_OF(segment->findings, struct ring_record, ring);
+
+	if (ring->owner)
+		return segment_at(&segment->map, ring->owner, sizeof(struct firsts_record));
+
+	struct firsts_record *firsts = segment_append(segment, RECORD_FIRSTS, sizeof(*firsts));
+
+	if (firsts) {
+		segment_publish(segment, &firsts->record);
+		count_store(&ring->owner, segment_offset(segment, firsts));
+	}
+	return firsts;
+}
+
+/* For the finding that the next one pushes out of the ring. */
+static void keep_if_among_firsts(struct segment *segment)
+{
+	const struct ring *ring = segment->findings;
+	uint64_t number = ring_oldest(ring->written, FINDING_SLOTS);
+	const struct finding_slot *slot =
+		(const void *)((const char *)ring + ring_offset(number, FINDING_SLOTS, sizeof(*slot)));
+	struct firsts_record *firsts = ring_oldest(ring->written + 1, FINDING_SLOTS) ? firsts_of(segment) : NULL;
+	size_t used = 0, alike = 0;
+
+	if (!firsts)
+		return;
+	for (; used < FIRSTS_SLOTS && firsts->numbers[used]; used++)
+		alike += strcmp(firsts->slots[used].kind, slot->kind) == 0;
+	/* The last slots are for kinds that have none. */
+	if (used == FIRSTS_SLOTS || alike >= (used < FIRSTS_SLOTS - FIRSTS_OF_A_KIND ? FIRSTS_OF_A_KIND : 1))
+		return;
+	firsts->slots[used] = *slot;
+	__atomic_store_n(&firsts->numbers[used], number + 1, __ATOMIC_RELEASE);
+}
+
 static int report_locked(struct segment *segment, void *context)
 {
 	const struct report *report = context;
@@ -40,6 +78,7 @@ static int report_locked(struct segment *segment, void *context)
 
 	if (r < 0)
 		return r;
+	keep_if_among_firsts(segment);
 	slot_fill(ring_next(segment->findings), report);
 	ring_publish(segment->findings);
 	link_ring(segment);

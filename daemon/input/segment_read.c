@@ -82,11 +82,36 @@ static void raise_slot(struct source *source, const struct finding_slot *slot)
 }
 
 /* Slots are read with pread(), which does not fill the holes of a sparse file. */
+static bool read_slot(const struct segment *segment, uint64_t at, struct finding_slot *ret_slot)
+{
+	return pread(segment->fd, ret_slot, sizeof(*ret_slot), (off_t)at) == sizeof(*ret_slot);
+}
+
+/* For findings that the ring no longer has: raises those that the library set aside, and returns how many are lost. */
+static uint64_t rescue_findings(struct segment *segment, const struct ring_record *ring, uint64_t from, uint64_t to)
+{
+	uint64_t firsts = (uint32_t)SHARED(ring->owner), numbers[FIRSTS_SLOTS] = { 0 }, lost = to - from;
+	struct finding_slot slot;
+
+	if (!lost || !firsts ||
+	    pread(segment->fd, numbers, sizeof(numbers), (off_t)(firsts + offsetof(struct firsts_record, numbers))) < 0)
+		return lost;
+	for (size_t i = 0; i < FIRSTS_SLOTS; i++) {
+		if (numbers[i] <= from || numbers[i] > to ||
+		    !read_slot(segment, firsts + offsetof(struct firsts_record, slots) + i * sizeof(slot), &slot))
+			continue;
+		raise_slot(segment->source, &slot);
+		from = numbers[i];
+		lost--;
+	}
+	return lost;
+}
+
 static void read_findings(struct segment *segment)
 {
 	const struct ring_record *record = segment_record(segment, segment->findings, RECORD_FINDINGS, sizeof(*record));
 	struct source *source = segment->source;
-	uint64_t written = record ? ring_written(&record->ring) : 0, lost = 0;
+	uint64_t written = record ? ring_written(&record->ring) : 0;
 
 	if (written <= source->findings_read)
 		return;
@@ -99,17 +124,18 @@ static void read_findings(struct segment *segment)
 		segment_break(segment, "its ring of findings is garbled");
 		return;
 	}
+
+	uint64_t lost = rescue_findings(segment, record, source->findings_read, first);
+
 	for (uint64_t number = first; number < written; number++) {
 		size_t at = segment->findings + offsetof(struct ring_record, ring) +
 		            ring_offset(number, slots, sizeof(slot));
 
-		if (pread(segment->fd, &slot, sizeof(slot), (off_t)at) == sizeof(slot) &&
-		    number >= ring_oldest(ring_written(&record->ring), slots))
+		if (read_slot(segment, at, &slot) && number >= ring_oldest(ring_written(&record->ring), slots))
 			raise_slot(source, &slot);
 		else
-			lost++;
+			lost += rescue_findings(segment, record, number, number + 1);
 	}
-	lost += first - source->findings_read;
 	source->findings_read = written;
 	process_touch(source->process);
 	if (lost)
@@ -130,7 +156,7 @@ void segment_raise_held(struct segment *segment)
 	for (size_t i = 0; i < HELD_SLOTS; i++) {
 		size_t at = segment->held + offsetof(struct held_record, slots) + i * sizeof(slot);
 
-		if (pread(segment->fd, &slot, sizeof(slot), (off_t)at) == sizeof(slot) && slot.at)
+		if (read_slot(segment, at, &slot) && slot.at)
 			raise_slot(source, &slot);
 	}
 

@@ -7,7 +7,7 @@ $(LIB_TESTS): $(call objects,tests/programs/client.c) $(BUILD)/lib/libstatd.so
 $(LIB_TESTS): private LIBS += $(BUILD)/tests/support.a $(BUILD)/proto.a $(LINK_LIBSTATD)
 
 $(BUILD)/tests/lib_fork: $(BUILD)/programs/lifetime
-$(BUILD)/tests/lib_guest: $(addprefix $(BUILD)/programs/,lifetime main_exits plugin_host)
+$(BUILD)/tests/lib_guest: $(addprefix $(BUILD)/programs/,lifetime main_exits plugin_host plugin.so)
 $(BUILD)/tests/lib_ascend: $(BUILD)/programs/runtime $(BUILD)/examples/worker
 
 # The headers must suit a strict host.
@@ -21,3 +21,8 @@ $(BUILD)/programs/plugin_host: $(call objects,tests/programs/plugin_host.c)
 $(addprefix $(BUILD)/programs/,lifetime runtime main_exits plugin_host):
 	@mkdir -p $(@D)
 	$(CXX) $(CXXFLAGS) $(SANITIZERS) -pthread $(LDFLAGS) -o $@ $^ -ldl
+
+# A plugin that has libstatd.a inside, and was linked with no special flag.
+$(BUILD)/programs/plugin.so: $(BUILD)/lib/libstatd.a
+	@mkdir -p $(@D)
+	$(CC) $(CFLAGS) $(SANITIZERS) -pthread $(LDFLAGS) -shared -o $@ -Wl,--undefined=statd_counter_get $<

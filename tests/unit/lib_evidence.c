@@ -240,14 +240,17 @@ START_TEST(a_report_becomes_a_finding)
 }
 END_TEST
 
-START_TEST(reports_wait_for_a_late_daemon)
+START_TEST(the_first_and_the_latest_reports_wait_for_a_late_daemon)
 {
-	for (int i = 0; i < 100; i++)
-		ck_assert_int_eq(statd_report("note", NULL, NULL, format("%d", i)), 0);
+	for (int i = 0; i < 200; i++)
+		ck_assert_int_eq(statd_report(i == 100 ? "cause" : "note", NULL, NULL, format("%d", i)), 0);
 	daemon_start("");
-	WAIT_UNTIL(finding_count("note") == 63);
-	ck_assert_ptr_nonnull(at(findings_of("note"), "message=99"));
-	ck_assert_int_eq(integer_at(findings_of("dropped"), "0/count"), 37);
+	WAIT_UNTIL(finding_count("note") == 16 + 63);
+	for (int i = 0; i < 16 + 63; i++)
+		ck_assert_str_eq(string_at(findings_of("note"), format("%d/message", i)),
+		                 format("%d", i < 16 ? i : i + 121));
+	ck_assert_str_eq(string_at(findings_of("cause"), "0/message"), "100");
+	ck_assert_int_eq(integer_at(findings_of("dropped"), "0/count"), 120);
 }
 END_TEST
 
@@ -258,5 +261,5 @@ Suite *test_suite(void)
 	                a_finished_thread_leaves_no_spans_behind, a_child_inherits_the_spans_that_were_open_at_fork,
 	                a_killed_process_leaves_its_evidence,
 	                a_process_that_was_never_seen_alive_tells_its_status_and_peak, a_report_becomes_a_finding,
-	                reports_wait_for_a_late_daemon);
+	                the_first_and_the_latest_reports_wait_for_a_late_daemon);
 }

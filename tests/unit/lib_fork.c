@@ -312,6 +312,24 @@ static void leak_after_a_child_has_come_and_gone(void)
 	statd_resource_get("calls", NULL, STATD_UNPAIRED);
 }
 
+static void leak_beside_a_zombie_and_a_helper(void)
+{
+	acquire(3);
+	if (fork() == 0)
+		_exit(0);
+	if (fork() == 0)
+		_exit(execlp("sleep", "sleep", "3", NULL));
+	usleep(1100000); /* past the time that daemonizing may take */
+}
+
+START_TEST(children_that_cannot_hold_a_resource_excuse_no_leak)
+{
+	daemon_start("");
+	process_ended(client_run(leak_beside_a_zombie_and_a_helper));
+	ck_assert_uint_eq(finding_count("leak"), 1);
+}
+END_TEST
+
 START_TEST(a_child_that_has_ended_excuses_no_leak)
 {
 	daemon_start("");
@@ -368,5 +386,6 @@ Suite *test_suite(void)
 		a_raw_clone_while_other_threads_get_and_update, a_raw_clone_does_not_share_its_parents_slot,
 		fork_then_exec_attaches_nothing, exec_is_one_process_with_both_segments,
 		what_a_child_inherits_is_neither_leak_nor_over_release, a_parent_that_exits_to_daemonize_has_not_leaked,
-		a_child_that_has_ended_excuses_no_leak, a_child_keeps_the_app_and_the_socket_unless_it_chooses);
+		a_child_that_has_ended_excuses_no_leak, children_that_cannot_hold_a_resource_excuse_no_leak,
+		a_child_keeps_the_app_and_the_socket_unless_it_chooses);
 }

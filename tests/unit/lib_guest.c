@@ -260,6 +260,8 @@ START_TEST(a_thread_ends_after_dlclose)
 	daemon_start("");
 	ck_assert_int_eq(shell("%s %s", built("programs/plugin_host"), built("lib/libstatd.so")).status, 0);
 	ck_assert_int_eq(total_of("plugin"), 10);
+	ck_assert_int_eq(shell("%s %s", built("programs/plugin_host"), built("programs/plugin.so")).status, 0);
+	ck_assert_int_eq(total_of("plugin"), 20);
 }
 END_TEST
 
