@@ -99,11 +99,18 @@ static int zombie_wait_status(pid_t pid)
 	return status || may_inspect(pid) ? status : -1;
 }
 
+static unsigned nesting_of(const char *status)
+{
+	unsigned nesting = 0;
+
+	for (const char *at = procfs_field(status, "NSpid:\t"); at && *at && *at != '\n'; at++)
+		nesting += *at == '\t';
+	return nesting;
+}
+
 static pid_t container_pid(const char *status)
 {
-	const char *pids = procfs_field(status, "NSpid:\t");
-
-	return pids && pids[strcspn(pids, "\t\n")] == '\t' ? procfs_last_id(status, "NSpid:") : 0;
+	return nesting_of(status) ? procfs_last_id(status, "NSpid:") : 0;
 }
 
 int procfs_identity(pid_t pid, struct procfs_identity *ret_identity)
@@ -129,6 +136,7 @@ int procfs_identity(pid_t pid, struct procfs_identity *ret_identity)
 		.pid = pid,
 		.ppid = stat.ppid,
 		.container_pid = container_pid(status),
+		.nesting = nesting_of(status),
 		.real_uid = (uid_t)strtoul(uids, &effective, 10),
 		.start_ticks = stat.start_ticks,
 		/* A main thread that ended before the others shows as Z too. */

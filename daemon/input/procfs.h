@@ -15,6 +15,7 @@
 struct procfs_identity {
 	pid_t pid, ppid;
 	pid_t container_pid;         /* in its innermost pid namespace; 0 if that is ours */
+	unsigned nesting;            /* of that namespace in ours */
 	uid_t uid, real_uid;         /* `uid` is the effective one, as in peer credentials */
 	uint64_t start_ticks;        /* with the boot id and the pid, this names a process for good */
 	char name[PROCFS_NAME_SIZE]; /* valid UTF-8 */
@@ -106,6 +107,10 @@ typedef void procfs_visitor(void *context, pid_t pid, pid_t ppid);
 
 /* Visits every process, at about 10 us each. */
 int procfs_list(procfs_visitor *visit, void *context);
+
+/* Our pid for the process that `viewer` knows as `pid`, or 0. In a container, it must be related to the viewer there:
+ * nothing else tells an unprivileged reader which processes share a namespace. */
+pid_t procfs_translate(const struct procfs_identity *viewer, pid_t pid);
 
 /* Finds new processes. To follow a tree, make the scanner first, and then call procfs_list() for those already there.
  */

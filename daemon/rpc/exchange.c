@@ -204,7 +204,13 @@ static int fail_line(struct call *call, const struct parse *parse)
 		return fail_too_many_items(call);
 	if (parse->root)
 		return call_fail(call, RPC_INVALID_REQUEST, "a batch must not be empty");
-	return call_fail(call, RPC_PARSE_ERROR, "not JSON at byte %d: %s", parse->error.position, parse->error.text);
+
+	/* Python's json.dumps() writes these bare. */
+	bool bare =
+		strstr(parse->error.text, "'NaN'") || memmem(parse->line, parse->size, "Infinity", strlen("Infinity"));
+
+	return call_fail(call, RPC_PARSE_ERROR, "not JSON at byte %d: %s%s", parse->error.position, parse->error.text,
+	                 bare ? "; write \"NaN\", \"+Inf\" and \"-Inf\" as strings" : "");
 }
 
 static enum progress run_message(struct peer *peer, uint64_t deadline)

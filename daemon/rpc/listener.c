@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 
 #include "daemon/log.h"
+#include "proto/address.h"
 
 /* Each waiting client may have a descriptor in flight, and a user has only about a thousand of those. */
 #define BACKLOG 512
@@ -47,7 +48,10 @@ int listener_open(struct listener *listener, int fd, const struct sockaddr_un *a
 		listener->fd >= 0 && bind(listener->fd, (const struct sockaddr *)address, sizeof(*address)) == 0;
 	umask(mask);
 	if (!listener->bound || listen(listener->fd, BACKLOG) < 0)
-		return log_failure(-errno, "cannot listen on %s: %m", address->sun_path);
+		return log_failure(-errno, "cannot listen on %s: %m%s", address->sun_path,
+		                   geteuid() && strcmp(address->sun_path, SYSTEM_SOCKET) == 0
+		                           ? "; set XDG_RUNTIME_DIR or give --socket"
+		                           : "");
 	return 0;
 }
 

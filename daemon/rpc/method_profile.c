@@ -61,8 +61,10 @@ struct recording *selected_after(const struct call *call, uint64_t id)
 
 int fail_no_recording(struct call *call)
 {
-	return call_fail(call, RPC_STATE, "nothing has been recorded%s; start profiling first",
-	                 ((struct selection *)call->job)->pid ? " of that process" : "");
+	return call_fail(call, RPC_STATE, "nothing has been recorded%s",
+	                 ((struct selection *)call->job)->pid
+	                         ? " of that process; start profiling first"
+	                         : "; start profiling first, or wait for a process that it selects");
 }
 
 /* Steps through the trackers of the selected processes that run. Start with `position` 0. */

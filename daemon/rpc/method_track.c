@@ -9,6 +9,30 @@
 #include "daemon/rpc/params.h"
 #include "daemon/rpc/peer.h"
 
+/* Programs take these pids from fork() or the shell, so they are those of the caller's namespace. */
+static int translate_pid(struct call *call, pid_t *pid)
+{
+	struct procfs_identity caller;
+	pid_t given = *pid;
+
+	/* One that has already gone, or that /proc hides, is taken at its word. */
+	if (procfs_identity(call->peer->credentials.pid, &caller) < 0)
+		return 0;
+	*pid = procfs_translate(&caller, given);
+	return *pid ? 0
+	            : call_fail(call, RPC_NOT_FOUND,
+	                        "there is no process %d among the caller's relatives in its container", given);
+}
+
+static int find_tracked(struct call *call, pid_t pid, struct tracker **ret_tracker)
+{
+	pid_t given = pid;
+	int r = translate_pid(call, &pid);
+
+	*ret_tracker = r < 0 ? NULL : tracker_find(call->manager, pid, call->reach);
+	return r < 0 || *ret_tracker ? r : fail_no_process(call, given, "tracked ");
+}
+
 static int start_tracking(struct call *call, pid_t pid, const char *app, bool hidden, struct tracker **ret_tracker)
 {
 	AUTO(drop_candidate) struct candidate candidate = { call->peer->user, pid, .pidfd = -1 };
@@ -54,6 +78,8 @@ int method_track(struct call *call, uint64_t deadline)
 
 	(void)deadline;
 	if (r == 0)
+		r = translate_pid(call, &pid);
+	if (r == 0)
 		r = start_tracking(call, pid, app, descendants_only, &tracker);
 	if (r < 0 || !tracker)
 		return r;
@@ -72,6 +98,7 @@ int method_track(struct call *call, uint64_t deadline)
 
 	write_open(writer, NULL, '{');
 	write_count(writer, "id", tracker->process->entry.id);
+	write_integer(writer, "pid", pid);
 	write_close(writer, '}');
 	return 0;
 }
@@ -81,11 +108,13 @@ int method_untrack(struct call *call, uint64_t deadline)
 	pid_t pid = 0;
 	const struct param params[] = { { "pid", PARAM_PID, REQUIRED, &pid } };
 	int r = PARAMS(call, params);
-	struct tracker *tracker = tracker_find(call->manager, pid, call->reach);
+	struct tracker *tracker = NULL;
 
 	(void)deadline;
-	if (r < 0 || !tracker)
-		return r < 0 ? r : fail_no_process(call, pid, "tracked ");
+	if (r == 0)
+		r = find_tracked(call, pid, &tracker);
+	if (!tracker)
+		return r;
 	if (tracker->process->sources && !tracker->process->tree)
 		return call_fail(call, RPC_STATE, "process %d reports its own figures, so it is tracked until it ends",
 		                 pid);
@@ -106,11 +135,13 @@ int method_ended(struct call *call, uint64_t deadline)
 		{ "peak_rss", PARAM_COUNT, OPTIONAL, &peak },
 	};
 	int r = PARAMS(call, params), wait_status = (int)(status & 0xffff);
-	struct tracker *tracker = tracker_find(call->manager, pid, call->reach);
+	struct tracker *tracker = NULL;
 
 	(void)deadline;
-	if (r < 0 || !tracker)
-		return r < 0 ? r : fail_no_process(call, pid, "tracked ");
+	if (r == 0)
+		r = find_tracked(call, pid, &tracker);
+	if (!tracker)
+		return r;
 	if (status > 0xffff || (!WIFEXITED(wait_status) && !WIFSIGNALED(wait_status)))
 		return call_fail(call, RPC_INVALID_PARAMS, "wait_status must be that of a process that has ended");
 	if (!tracker_poll_exit(tracker))

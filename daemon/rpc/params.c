@@ -76,7 +76,8 @@ int param_real(struct call *call, const json_t *value, const char *within, const
 	static const struct {
 		const char *word;
 		double value;
-	} words[] = { { "NaN", NAN }, { "+Inf", INFINITY }, { "Inf", INFINITY }, { "-Inf", -INFINITY } };
+	} words[] = { { "NaN", NAN },        { "+Inf", INFINITY },     { "Inf", INFINITY },
+		      { "-Inf", -INFINITY }, { "Infinity", INFINITY }, { "-Infinity", -INFINITY } };
 
 	if (json_is_number(value)) {
 		*ret_real = json_number_value(value);

@@ -95,6 +95,10 @@ START_TEST(every_spelling_reaches_the_same_series)
 
 	call(connection, "push", "{'labels':{'rate':0.1},'counters':{'m':1}}");
 	ck_assert_str_eq(string_at(series(connection), "name=m/labels/rate"), "0.1");
+
+	call(connection, "push", "{'gauges':{'loss':'-Infinity'}}");
+	ck_assert_str_eq(string_at(series(connection), "name=loss/value"), "-Inf");
+	ASSERT_CONTAINS(refusal(connection, RPC_PARSE_ERROR, "push", "{'gauges':{'loss':NaN}}"), "as strings");
 }
 END_TEST
 
