@@ -10,7 +10,6 @@
 #include "daemon/input/procfs.h"
 #include "daemon/log.h"
 #include "daemon/output/journal.h"
-#include "daemon/output/report.h"
 #include "proto/text.h"
 
 #define FLUSH_DELAY (500 * MILLISECOND)
@@ -153,13 +152,6 @@ void manager_turn(struct manager *manager)
 	manager->held_most = greatest(manager->held_most, manager->model.quota.host_used[LIMIT_MEMORY]);
 	if (manager_dirty(manager) || manager->trim_again || wants_trim(manager))
 		timer_ensure(manager->flush, FLUSH_DELAY);
-}
-
-void manager_report(struct process *process, const struct thread *threads, uint64_t wall_ahead)
-{
-	if (process->state != PROCESS_UNTRACKED)
-		journal_exit(process);
-	(void)report_compose(process, threads, wall_ahead);
 }
 
 void manager_summarize(struct manager *manager)

@@ -118,6 +118,7 @@ void report_clear(struct report *report)
 	free(report->summary);
 	free(report->detail);
 	free(report->series);
+	free(report->watches);
 	*report = (struct report){ 0 };
 }
 

@@ -24,8 +24,8 @@ extern const char *const process_state_names[PROCESS_STATES];
 /* What is kept of an ended process, ready for the store. */
 struct report {
 	char *summary, *detail; /* JSON members */
-	char *series;
-	size_t series_size;
+	char *series, *watches; /* as daemon/output/report.c lays them out */
+	size_t series_size, watches_size;
 };
 
 struct process {

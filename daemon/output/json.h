@@ -9,6 +9,8 @@
 
 /* `period` is how long the last whole period took. A keyless writer makes the row an array. */
 void write_row(struct writer *writer, const struct row *row, enum grouping by, uint64_t period);
+/* `history` may be NULL. */
+void write_samples(struct writer *writer, const struct watch_history *history);
 void write_watch(struct writer *writer, const struct watch_view *watch);
 void write_sample(struct writer *writer, const char *key, const struct named_sample *named);
 void write_verdicts(struct writer *writer, const char *key, unsigned verdicts);

@@ -68,6 +68,8 @@ void write_watch(struct writer *writer, const struct watch_view *watch)
 	snprintf(address, sizeof(address), "0x%" PRIx64, tensor->address);
 	write_open(writer, NULL, '{');
 	write_count_if(writer, "pid", watch->process, watch->process ? (uint64_t)watch->process->pid : 0);
+	write_count_if(writer, "process", watch->process, watch->process ? watch->process->entry.id : 0);
+	write_flag(writer, "ended", watch->process && watch->process->state != PROCESS_RUNNING);
 	write_text(writer, "app", watch->app->name);
 	write_text(writer, "user", watch->app->user->name);
 	write_text(writer, "name", watch->name);
@@ -83,5 +85,16 @@ void write_watch(struct writer *writer, const struct watch_view *watch)
 		write_sample(writer, "last", &watch->last);
 	else
 		write_null(writer, "last");
+	write_close(writer, '}');
+}
+
+void write_samples(struct writer *writer, const struct watch_history *history)
+{
+	write_open(writer, NULL, '{');
+	write_open(writer, "samples", '[');
+	for (uint64_t i = history ? count_subtract(history->count, WATCH_SAMPLES_KEPT) : 0;
+	     history && i < history->count; i++)
+		write_sample(writer, NULL, &history->samples[i % WATCH_SAMPLES_KEPT]);
+	write_close(writer, ']');
 	write_close(writer, '}');
 }

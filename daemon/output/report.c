@@ -57,7 +57,19 @@ static size_t compose_series(struct buffer *out, struct process *process)
 	return all - done;
 }
 
-int report_compose(struct process *process, const struct thread *threads, uint64_t wall_ahead)
+/* Each watch is four strings: its name, its app, its JSON, and that of its history or nothing. */
+void report_put_watch(struct buffer *watches, const struct watch_view *view, const struct watch_history *history)
+{
+	buffer_put(watches, view->name, strlen(view->name) + 1);
+	buffer_put(watches, view->app->name, strlen(view->app->name) + 1);
+	write_watch(&(struct writer){ .out = watches }, view);
+	buffer_put_byte(watches, '\0');
+	if (history)
+		write_samples(&(struct writer){ .out = watches }, history);
+	buffer_put_byte(watches, '\0');
+}
+
+int report_compose(struct process *process, const struct thread *threads, struct buffer *watches, uint64_t wall_ahead)
 {
 	struct buffer summary = { 0 }, detail = { 0 }, series = { 0 };
 	struct writer writer = { .out = &summary };
@@ -67,10 +79,12 @@ int report_compose(struct process *process, const struct thread *threads, uint64
 	write_count(&writer, "series_omitted", compose_series(&series, process));
 	write_process_detail(&(struct writer){ .out = &detail }, process, threads, wall_ahead);
 	report->series_size = series.size;
+	report->watches_size = watches->size;
 	report->summary = buffer_take(&summary);
 	report->detail = buffer_take(&detail);
 	report->series = buffer_take(&series);
-	if (report->summary && report->detail && report->series)
+	report->watches = buffer_take(watches);
+	if (report->summary && report->detail && report->series && report->watches)
 		return 0;
 	report_clear(report);
 	return -ENOMEM;
@@ -97,6 +111,11 @@ static struct key next_key(const char **at, const char *end)
 	return (struct key){ bytes, size };
 }
 
+static bool selects(const struct filter *filter, const char *name, const char *app)
+{
+	return filter_name(filter, name) && (!filter->app[0] || strcmp(filter->app, app) == 0);
+}
+
 void write_report_series(struct writer *writer, const struct report *report, const struct filter *filter,
                          const struct cursor *cursor, uid_t uid)
 {
@@ -106,8 +125,41 @@ void write_report_series(struct writer *writer, const struct report *report, con
 		struct key key = next_key(&at, end);
 		const char *app = next_string(&at, end), *json = next_string(&at, end);
 
-		if (json && filter_name(filter, key.bytes) && (!filter->app[0] || strcmp(filter->app, app) == 0) &&
+		if (json && selects(filter, key.bytes, app) &&
+		    (!filter->kind || (key_valid(key) && key_kind(key) == filter->kind)) &&
 		    !(cursor && cursor_has_passed(cursor, (struct rank){ key, app, uid })))
 			write_raw(writer, NULL, json, strlen(json));
 	}
+}
+
+struct kept_watch {
+	const char *name, *app, *json, *history;
+};
+
+/* Start with a zeroed `watch`. */
+static bool next_watch(const struct report *report, struct kept_watch *watch)
+{
+	const char *at = watch->history ? watch->history + strlen(watch->history) + 1 : report->watches;
+	const char *end = at ? report->watches + report->watches_size : NULL;
+
+	watch->name = next_string(&at, end);
+	watch->app = next_string(&at, end);
+	watch->json = next_string(&at, end);
+	watch->history = next_string(&at, end);
+	return watch->history;
+}
+
+void write_report_watches(struct writer *writer, const struct report *report, const struct filter *filter)
+{
+	for (struct kept_watch watch = { 0 }; next_watch(report, &watch);)
+		if (selects(filter, watch.name, watch.app))
+			write_raw(writer, NULL, watch.json, strlen(watch.json));
+}
+
+const char *report_history(const struct report *report, const char *name)
+{
+	for (struct kept_watch watch = { 0 }; next_watch(report, &watch);)
+		if (*watch.history && strcmp(watch.name, name) == 0)
+			return watch.history;
+	return NULL;
 }

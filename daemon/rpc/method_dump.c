@@ -51,7 +51,8 @@ struct dump {
 	struct cursor cursor;
 	unsigned kinds_seen;
 	struct watch_walk watches;
-	uint64_t unshown; /* the model's processes after `last` and up to this id are not shown */
+	bool reports_done; /* as far as their watches go */
+	uint64_t unshown;  /* the model's processes after `last` and up to this id are not shown */
 	struct runner *runners;
 	size_t runner_count;
 	bool runners_checked; /* in this turn */
@@ -70,14 +71,28 @@ static int read_parts(struct call *call, const json_t *names, unsigned *ret_part
 	return 0;
 }
 
+static int read_kind(struct call *call, const char *name, enum kind *ret_kind)
+{
+	int r = param_choice(call, "kind", name,
+	                     (const char *[]){ kind_name(KIND_COUNTER), kind_name(KIND_GAUGE), kind_name(KIND_TIMER),
+	                                       kind_name(KIND_RESOURCE) },
+	                     KIND_RESOURCE);
+
+	if (r < 0)
+		return r;
+	*ret_kind = KIND_COUNTER + (enum kind)r;
+	return 0;
+}
+
 static int dump_read_params(struct call *call, struct dump *dump)
 {
-	const char *match = NULL, *app = NULL, *by = groupings[BY_APP];
+	const char *match = NULL, *app = NULL, *kind = NULL, *by = groupings[BY_APP];
 	json_t *user = NULL, *parts = NULL;
 	uint64_t since = UINT64_MAX, process = UINT64_MAX, after_process = UINT64_MAX;
 	const struct param params[] = {
 		{ "match", PARAM_TEXT, OPTIONAL, &match },
 		{ "app", PARAM_NAME, OPTIONAL, &app },
+		{ "kind", PARAM_NAME, OPTIONAL, &kind },
 		{ "user", PARAM_ANY, OPTIONAL, &user },
 		{ "pid", PARAM_PID, OPTIONAL, &dump->pid },
 		{ "process", PARAM_COUNT, OPTIONAL, &process },
@@ -96,6 +111,8 @@ static int dump_read_params(struct call *call, struct dump *dump)
 		r = param_filter(call, match, app, user, &dump->filter);
 	if (r == 0)
 		r = read_parts(call, parts, &dump->parts);
+	if (r == 0 && kind)
+		r = read_kind(call, kind, &dump->filter.kind);
 	if (r == 0)
 		r = param_choice(call, "by", by, groupings, LENGTH(groupings));
 	if (r < 0)
@@ -315,10 +332,22 @@ static int dump_processes(struct dump *dump)
 
 static int dump_watches(struct dump *dump)
 {
+	AUTO(drop_subject) struct subject subject = { 0 };
 	struct watch_view view;
+
+	/* Reports come first, so that a process that ends meanwhile is not shown twice. */
+	if (dump->ended_too && !dump->reports_done) {
+		int r = next_subject(dump, REPORT_WATCHES, &subject);
+
+		if (r > 0)
+			write_report_watches(dump->writer, subject_report(&subject), &dump->filter);
+		dump->reports_done = r == 0;
+		return r < 0 ? r : 1;
+	}
+
 	int r = watch_walk_next(&dump->watches, &dump->manager->model, &dump->filter, &view);
 
-	if (r == WALK_FOUND && filter_process(&dump->filter, view.process ? view.process->entry.id : 0))
+	if (r == WALK_FOUND)
 		write_watch(dump->writer, &view);
 	return r != WALK_DONE;
 }

@@ -4,6 +4,7 @@
 #include "daemon/input/sampler.h"
 #include "daemon/input/watch_walk.h"
 #include "daemon/output/json.h"
+#include "daemon/output/report.h"
 #include "daemon/rpc/methods.h"
 #include "daemon/rpc/params.h"
 
@@ -13,7 +14,7 @@ struct errand {
 	pid_t pid;
 	bool check; /* or else set the rule */
 	struct op_rule rule;
-	const char *name;
+	const char *name; /* of the watch whose history is wanted */
 
 	struct filter filter;
 	struct catch_up before, after;
@@ -41,9 +42,9 @@ static int errand_prepare(struct call *call, int (*read)(struct call *call, stru
 
 	const struct tracker *tracker = tracker_find(call->manager, errand->pid, call->reach);
 
-	if (!tracker)
+	if (!tracker && !errand->name)
 		return fail_no_process(call, errand->pid, "running, tracked ");
-	errand->filter.process = tracker->process->entry.id;
+	errand->filter.process = tracker ? tracker->process->entry.id : 0;
 	return PROGRESS_DONE;
 }
 
@@ -176,15 +177,24 @@ static int read_history(struct call *call, struct errand *errand)
 	return PARAMS(call, params);
 }
 
-static void write_history(struct writer *writer, const struct watch_history *history)
+static int history_from_report(struct call *call, const struct errand *errand)
 {
-	write_open(writer, NULL, '{');
-	write_open(writer, "samples", '[');
-	for (uint64_t i = history ? count_subtract(history->count, WATCH_SAMPLES_KEPT) : 0;
-	     history && i < history->count; i++)
-		write_sample(writer, NULL, &history->samples[i % WATCH_SAMPLES_KEPT]);
-	write_close(writer, ']');
-	write_close(writer, '}');
+	struct store *store = call->manager->store;
+	uint64_t id = store_report_before(store, &errand->filter, errand->pid, UINT64_MAX);
+	struct stored_report stored = { 0 };
+	int r = id ? store_report_after(store, &errand->filter, id - 1, REPORT_WATCHES, &stored) : 0;
+	const char *history = r > 0 ? report_history(&stored.report, errand->name) : NULL;
+
+	if (history)
+		write_raw(call_result(call), NULL, history, strlen(history));
+	report_clear(&stored.report);
+	if (r <= 0)
+		return r < 0 ? r : fail_no_process(call, errand->pid, "tracked ");
+	return history ? 0
+	               : call_fail(call, RPC_NOT_FOUND,
+	                           "process %d has ended, and its report has no history of a watch '%s'; only a "
+	                           "finding keeps one",
+	                           errand->pid, errand->name);
 }
 
 int method_watch_history(struct call *call, uint64_t deadline)
@@ -196,6 +206,8 @@ int method_watch_history(struct call *call, uint64_t deadline)
 
 	if (r != PROGRESS_DONE)
 		return r;
+	if (errand->pid && !errand->filter.process)
+		return history_from_report(call, errand);
 	while ((r = watch_walk_next(&errand->walk, &call->manager->model, &errand->filter, &view)) != WALK_FOUND ||
 	       strcmp(view.name, errand->name) != 0 || (!errand->pid && view.process)) {
 		if (r == WALK_DONE)
@@ -205,6 +217,6 @@ int method_watch_history(struct call *call, uint64_t deadline)
 	}
 	if (!errand->walk.found_watch)
 		segment_read_history(errand->walk.found_segment, errand->walk.found_record, &history);
-	write_history(call_result(call), errand->walk.found_watch ? errand->walk.found_watch->history : &history);
+	write_samples(call_result(call), errand->walk.found_watch ? errand->walk.found_watch->history : &history);
 	return 0;
 }

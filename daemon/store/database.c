@@ -24,7 +24,8 @@ static const char schema[] =
 	"CREATE TABLE images(id INTEGER PRIMARY KEY, record BLOB NOT NULL);"
 	"CREATE TABLE numbers(id INTEGER PRIMARY KEY, process, watch, finding, source, revision);"
 	"CREATE TABLE entries(key INTEGER PRIMARY KEY, uid INTEGER NOT NULL, json TEXT NOT NULL);"
-	"CREATE TABLE reports(id INTEGER PRIMARY KEY, process, uid, pid, app, notable, size, summary, detail, series);"
+	"CREATE TABLE reports(id INTEGER PRIMARY KEY, process, uid, pid, app, notable, size, summary, detail, series,"
+	" watches);"
 	"CREATE INDEX reports_by_process ON reports(process, uid);"
 	"CREATE INDEX reports_by_pid ON reports(pid, process, uid);"
 	"CREATE INDEX reports_by_age ON reports(uid, notable, id, size);"
@@ -48,12 +49,13 @@ static const char *const statements[STATEMENTS] = {
 	[SQL_ENTRY_PUT] = "REPLACE INTO entries VALUES (?, ?, ?)",
 	[SQL_ENTRY_DELETE] = "DELETE FROM entries WHERE key = ?",
 	[SQL_ENTRY_ALL] = "SELECT key, uid, json FROM entries ORDER BY key",
-	[SQL_REPORT_ADD] = "INSERT INTO reports VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+	[SQL_REPORT_ADD] = "INSERT INTO reports VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
 	[SQL_REPORT_EVICT] = ("DELETE FROM reports WHERE id = "
 	                      "(SELECT min(id) FROM reports WHERE uid = ? AND notable = ?) RETURNING size"),
 	[SQL_REPORT_USE] = "SELECT uid, notable, count(*), sum(size) FROM reports GROUP BY uid, notable",
 	[SQL_REPORT_AFTER] = ("SELECT process, pid, app, iif(?4 & 1, summary, ''), iif(?4 & 2, detail, ''), "
-	                      "iif(?4 & 4, series, '') FROM reports INDEXED BY reports_by_process "
+	                      "iif(?4 & 4, series, ''), iif(?4 & 8, watches, '') "
+	                      "FROM reports INDEXED BY reports_by_process "
 	                      "WHERE process > ?3 AND uid BETWEEN ?1 AND ?2 ORDER BY process LIMIT 1"),
 	[SQL_REPORT_BEFORE] = ("SELECT process FROM reports INDEXED BY reports_by_pid WHERE uid BETWEEN ? AND ? "
 	                       "AND pid = ? AND process < ? ORDER BY process DESC LIMIT 1"),

@@ -46,7 +46,7 @@ static int report_add(struct store *store, const struct process *process)
 	struct user *user = process->entry.user;
 	const struct shelf_use *limit = &shelf_limits[process->notable];
 	struct shelf_use *use = &user->reports[process->notable];
-	uint64_t size = strlen(report->summary) + strlen(report->detail) + report->series_size;
+	uint64_t size = strlen(report->summary) + strlen(report->detail) + report->series_size + report->watches_size;
 	int r = store->reports_counted ? 0 : reports_count(store);
 
 	while (r == 0 && use->count && (use->count >= limit->count || use->bytes + size > limit->bytes))
@@ -55,9 +55,10 @@ static int report_add(struct store *store, const struct process *process)
 		return r;
 	use->count++;
 	use->bytes += size;
-	return query_finish(query_start(store, SQL_REPORT_ADD, "iiitiittb", process->entry.id, (uint64_t)user->uid,
+	return query_finish(query_start(store, SQL_REPORT_ADD, "iiitiittbb", process->entry.id, (uint64_t)user->uid,
 	                                (uint64_t)process->pid, process->app->name, (uint64_t)process->notable, size,
-	                                report->summary, report->detail, report->series, report->series_size));
+	                                report->summary, report->detail, report->series, report->series_size,
+	                                report->watches, report->watches_size));
 }
 
 static int segments_mark_done(struct store *store, const struct process *process)
@@ -93,6 +94,16 @@ static pair filter_uids(const struct filter *filter)
 	return filter->one_user ? (pair){ greatest(range[0], filter->uid), least(range[1], filter->uid) } : range;
 }
 
+static char *copy_blob(const struct query *query, int column, size_t *ret_size)
+{
+	const void *bytes = sqlite3_column_blob(query->statement, column);
+	struct buffer copy = { 0 };
+
+	*ret_size = bytes ? (size_t)sqlite3_column_bytes(query->statement, column) : 0;
+	buffer_put(&copy, bytes, *ret_size);
+	return buffer_take(&copy);
+}
+
 int store_report_after(struct store *store, const struct filter *filter, uint64_t after, unsigned parts,
                        struct stored_report *ret_report)
 {
@@ -104,18 +115,14 @@ int store_report_after(struct store *store, const struct filter *filter, uint64_
 	if (r <= 0)
 		return r;
 
-	const void *series = sqlite3_column_blob(query.statement, 5);
-	struct report report = { .series_size = (size_t)sqlite3_column_bytes(query.statement, 5) };
+	struct report report = { .summary = strdup(query_text(&query, 3)), .detail = strdup(query_text(&query, 4)) };
 
-	report.summary = strdup(query_text(&query, 3));
-	report.detail = strdup(query_text(&query, 4));
-	report.series = malloc(report.series_size + 1);
-	if (!report.summary || !report.detail || !report.series) {
+	report.series = copy_blob(&query, 5, &report.series_size);
+	report.watches = copy_blob(&query, 6, &report.watches_size);
+	if (!report.summary || !report.detail || !report.series || !report.watches) {
 		report_clear(&report);
 		return -ENOMEM;
 	}
-	if (series)
-		memcpy(report.series, series, report.series_size);
 	*ret_report = (struct stored_report){ query_number(&query, 0), (pid_t)query_number(&query, 1), "", report };
 	text_copy(ret_report->app, sizeof(ret_report->app), query_text(&query, 2), SIZE_MAX);
 	return 1;

@@ -40,6 +40,7 @@ enum report_part {
 	REPORT_SUMMARY = 1 << 0,
 	REPORT_DETAIL = 1 << 1,
 	REPORT_SERIES = 1 << 2,
+	REPORT_WATCHES = 1 << 3,
 };
 
 struct stored_report {

@@ -91,6 +91,8 @@ START_TEST(an_ended_process_leaves_its_counts_but_not_its_gauges_or_live)
 	ck_assert_uint_eq(length_at(ask("dump", "{'all':true}"), "processes"), 2);
 	ck_assert_int_eq(integer_at(series(format("'pid':%d,'all':true", ended.pid)), "name=c/total"), 20);
 	ck_assert_int_eq(integer_at(series("'all':true"), "name=c/total"), 21);
+	ck_assert_uint_eq(json_array_size(series("'all':true,'by':'process','kind':'gauge'")), 2);
+	ck_assert_uint_eq(json_array_size(series(format("'pid':%d,'kind':'timer'", ended.pid))), 1);
 }
 END_TEST
 
@@ -114,6 +116,8 @@ START_TEST(filters_select_and_bad_ones_are_named)
 
 	refusal(connection, RPC_NOT_FOUND, "dump", "{'pid':%d}", getpid());
 	ASSERT_CONTAINS(refusal(connection, RPC_INVALID_PARAMS, "dump", "{'by':'colour'}"), "by");
+	ck_assert_uint_eq(json_array_size(series(format("'pid':%d,'kind':'resource'", worker.pid))), 1);
+	ASSERT_CONTAINS(refusal(connection, RPC_INVALID_PARAMS, "dump", "{'kind':'meter'}"), "gauge");
 	ASSERT_CONTAINS(refusal(connection, RPC_INVALID_PARAMS, "dump", "{'parts':['serie']}"), "parts");
 	ASSERT_CONTAINS(refusal(connection, RPC_INVALID_PARAMS, "dump", "{'pid':4294967297}"), "pid");
 	ASSERT_CONTAINS(refusal(connection, RPC_INVALID_PARAMS, "forget", "{}"), "match");

@@ -189,6 +189,17 @@ START_TEST(no_method_reaches_another_users_watches_profiles_or_metrics)
 	refusal(scene.bob, RPC_NOT_FOUND, "watch.sample", "{'name':'w','nan':1}");
 	refusal(scene.bob, RPC_NOT_FOUND, "watch.history", "{'name':'w'}");
 	refusal(scene.bob, RPC_NOT_FOUND, "watch.history", "{'name':'w','pid':%d}", pid);
+
+	struct worker spoilt = worker_as(ALICE + 10, "spoilt");
+
+	call(spoilt.connection, "watch.add", "{'name':'w','size':4}");
+	call(spoilt.connection, "watch.sample", "{'name':'w','nan':1}");
+	worker_exit(spoilt, 0);
+	process_ended(spoilt.pid);
+	call(scene.root, "watch.history", "{'name':'w','pid':%d}", spoilt.pid);
+	refusal(scene.bob, RPC_NOT_FOUND, "watch.history", "{'name':'w','pid':%d}", spoilt.pid);
+	ck_assert(!mentions(call(scene.bob, "dump", "{'all':true}"), "spoilt"));
+
 	refusal(scene.bob, RPC_NOT_FOUND, "watch.check", "{'pid':%d}", pid);
 	refusal(scene.bob, RPC_NOT_FOUND, "watch.ops", "{'pid':%d,'to':'matmul'}", pid);
 	refusal(scene.bob, RPC_NOT_FOUND, "watch.clear", "{'pid':%d}", pid);
