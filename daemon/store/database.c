@@ -38,8 +38,8 @@ static const char *const statements[STATEMENTS] = {
 	[SQL_COMMIT] = "COMMIT",
 	[SQL_ROLLBACK] = "ROLLBACK",
 	[SQL_CHECK] = "PRAGMA quick_check(1)",
-	[SQL_ROOM] = "SELECT page_count * page_size, freelist_count * page_size FROM pragma_page_count, "
-		     "pragma_freelist_count, pragma_page_size",
+	[SQL_ROOM] = ("SELECT page_count * page_size, freelist_count * page_size FROM pragma_page_count, "
+	              "pragma_freelist_count, pragma_page_size"),
 	[SQL_SHRINK] = "PRAGMA incremental_vacuum(256)",
 	[SQL_IMAGES_ADD] = "INSERT INTO images VALUES (?, ?)",
 	[SQL_IMAGES_ALL] = "SELECT id, record FROM images ORDER BY id",

@@ -97,11 +97,12 @@ static pair filter_uids(const struct filter *filter)
 static char *copy_blob(const struct query *query, int column, size_t *ret_size)
 {
 	const void *bytes = sqlite3_column_blob(query->statement, column);
-	struct buffer copy = { 0 };
 
 	*ret_size = bytes ? (size_t)sqlite3_column_bytes(query->statement, column) : 0;
-	buffer_put(&copy, bytes, *ret_size);
-	return buffer_take(&copy);
+
+	char *copy = malloc(*ret_size + 1);
+
+	return copy && bytes ? memcpy(copy, bytes, *ret_size) : copy;
 }
 
 int store_report_after(struct store *store, const struct filter *filter, uint64_t after, unsigned parts,
