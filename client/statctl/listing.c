@@ -150,6 +150,7 @@ static const struct column process_columns[] = {
 static const struct column watch_columns[] = {
 	{ "WATCH", "name", cell_text, ALIGN_LEFT },
 	OWNER_COLUMNS,
+	{ "ENDED", "ended", cell_yes, IF_USED | OWNER | CURRENT },
 	{ "SIZE", "size", cell_bytes, ALIGN_RIGHT },
 	{ "DTYPE", "dtype", cell_text, ALIGN_LEFT },
 	{ "FROZEN", "", cell_frozen, ALIGN_LEFT },
@@ -223,7 +224,7 @@ static const struct {
 	                 "oom", "started_at", "ended_at", "step", MEMORY_FIELDS("rss"), MEMORY_FIELDS("xsmem"),
 	                 MEMORY_FIELDS("device") } },
 	{ "watches", { "name", "app", "user", "pid", "address", "size", "dtype", "frozen", "allow_inf", "state",
-	               "ordered", "checks", SAMPLE_FIELDS("last.") } },
+	               "ordered", "checks", SAMPLE_FIELDS("last."), "ended" } },
 	{ "samples", { SAMPLE_FIELDS("") } },
 	{ "findings", { "id", "kind", "at", "resolved_at", "pid", "app", "user", "name", "op", "message" } },
 };

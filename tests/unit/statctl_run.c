@@ -8,6 +8,8 @@
 
 /* dd fills one buffer of this size, and is gone in milliseconds. */
 #define FILL(size) "dd if=/dev/zero of=/dev/null count=1 status=none bs=" size
+#define AS_USER(uid) "setpriv --reuid " uid " --regid " uid " --clear-groups "
+#define IN_PID_NAMESPACE "unshare --pid --fork --kill-child --mount-proc "
 
 /* A program that says hello and ends with a resource live, once the daemon has answered. */
 static void write_leaker(void)
@@ -17,6 +19,23 @@ static void write_leaker(void)
 	                        "{\"counters\":{\"work\":5},\"resources\":{\"stream\":{\"acquired\":2}}}}\n");
 	file_write("leaker", "#!/bin/sh\nexec socat -t 60 - \"UNIX:$STATD_SOCKET\" <leak.json >/dev/null\n");
 	ck_assert_int_eq(chmod("leaker", 0755), 0);
+}
+
+/* The same program, with one more request. */
+static void write_client(const char *method, const char *params)
+{
+	write_leaker();
+	file_write("leak.json", format("%s{\"jsonrpc\":\"2.0\",\"id\":3,\"method\":\"%s\",\"params\":%s}\n",
+	                               file_read("leak.json"), method, params));
+}
+
+static bool can(const char *what, const char *probe)
+{
+	bool allowed = geteuid() == 0 && shell("%s true", probe).status == 0;
+
+	if (!allowed)
+		fprintf(stderr, "%s: a test is skipped, since it needs %s\n", tcase_name(), what);
+	return allowed;
 }
 
 static json_t *report(void)
@@ -170,6 +189,70 @@ START_TEST(series_and_findings_are_reported_and_can_fail_the_run)
 }
 END_TEST
 
+START_TEST(the_table_shows_what_ended_processes_left_live)
+{
+	write_client("push", "{\"resources\":{\"stream\":{\"acquired_bytes\":10,\"released\":1}}}");
+	ASSERT_CONTAINS(shell("statctl run ./leaker 2>&1 | tr -s ' ' | grep ^stream").out, " 2 1 1 10 B\n");
+}
+END_TEST
+
+START_TEST(the_last_gauges_of_ended_processes_are_reported)
+{
+	write_client("push", "{\"gauges\":{\"depth\":7}}");
+
+	struct outcome outcome =
+		shell("statctl run --report report.json sh -c './leaker; ./leaker; statctl set kept 3'");
+
+	ck_assert_uint_eq(length_at(report(), "series"), 5);
+	ck_assert_double_eq(json_number_value(at(report(), "series/name=depth/value")), 7);
+	ck_assert_int_gt(integer_at(report(), "series/name=depth/pid"), 0);
+	ck_assert_double_eq(json_number_value(at(report(), "series/name=kept/value")), 3);
+	ck_assert_int_eq(integer_at(report(), "series/name=work/total"), 10);
+	ASSERT_CONTAINS(outcome.err, "\ndepth ");
+}
+END_TEST
+
+START_TEST(a_terminated_worker_fails_only_a_run_that_asks)
+{
+	file_write("job", "sleep 600 & statctl track $! && kill $!; wait\n");
+	ck_assert_int_eq(shell("statctl run --fail-on any sh job").status, 4);
+	ck_assert_int_eq(shell("statctl run --fail-on leak,stall sh job").status, 0);
+}
+END_TEST
+
+START_TEST(a_job_may_change_its_user)
+{
+	if (!can("two users", AS_USER("54321")))
+		return;
+	keep_temporary_files_here();
+	write_leaker();
+	ck_assert_int_eq(shell("chmod 711 . tmp && chmod 644 leak.json").status, 0);
+	ck_assert_int_eq(
+		shell("umask 077; statctl run --fail-on leak --report report.json " AS_USER("54321") "./leaker").status,
+		4);
+	ck_assert_int_eq(integer_at(report(), "series/name=work/total"), 5);
+	ck_assert_str_eq(string_at(report(), "series/name=work/user"), "54321");
+	ck_assert_int_eq(integer_at(report(), "processes/app=leaker/exit_status"), 0);
+}
+END_TEST
+
+START_TEST(only_the_job_knows_the_sockets_name)
+{
+	keep_temporary_files_here();
+	file_write("job", "basename $STATD_SOCKET >>names; stat -c %a ${STATD_SOCKET%/*} $STATD_SOCKET\n"
+	                  "ls ${STATD_SOCKET%/*} | wc -l\n"
+	                  "statctl status --json >status; cat /proc/net/unix >public\n"
+	                  "for pid in $(cat /proc/$PPID/task/*/children); do\n"
+	                  "  for p in $pid $(cat /proc/$pid/task/*/children); do cat /proc/$p/cmdline; done\n"
+	                  "done >>public\n");
+	for (int i = 0; i < 2; i++)
+		ck_assert_str_eq(shell("statctl run sh job").out, "711\n666\n1\n");
+	ck_assert_str_eq(shell("sort -u names | grep -c '^[0-9a-f]\\{32\\}$'").out, "2\n");
+	ck_assert_int_eq(shell("grep -q -e --no-store public").status, 0);
+	ck_assert_int_eq(shell("grep -qFf names public").status, 1);
+}
+END_TEST
+
 START_TEST(the_peak_matches_time_even_between_samples)
 {
 	const char *job = "sh -c '" FILL("24M") "; " FILL("48M") "; true'";
@@ -289,7 +372,7 @@ START_TEST(nothing_is_left_behind)
 	pid_t run = run_start(script);
 	int64_t daemon = integer_at(parsed(file_read("status")), "pid");
 
-	ck_assert_str_eq(shell("stat -c %%a tmp/*").out, "700\n");
+	ck_assert_str_ne(shell("ls tmp").out, "");
 	kill(-run, SIGKILL);
 	child_wait(run);
 	WAIT_UNTIL(is_over(daemon) && !*shell("ls tmp").out);
@@ -361,6 +444,32 @@ START_TEST(an_attached_run_finds_children_of_parents_never_sampled)
 			.status,
 		4);
 	ck_assert_int_eq(integer_at(report(), "series/name=work/total"), 5);
+}
+END_TEST
+
+/* The outer namespace plays the host, so that a wrong pid can name nothing of this machine. */
+START_TEST(an_attached_run_in_a_container_reports_only_its_own)
+{
+	if (!can("namespaces", IN_PID_NAMESPACE))
+		return;
+	write_leaker();
+	file_write("host", "statd --no-store --quiet --sample-interval 20ms & sleep 600 &\n"
+	                   "until statctl status >/dev/null 2>&1; do sleep 0.01; done\n"
+	                   "run='statctl run --attach --fail-on leak --report'\n" IN_PID_NAMESPACE
+	                   "$run first.json sh -c './leaker; exit 7'; echo $?\n" IN_PID_NAMESPACE
+	                   "sh -c \"$run later.json ./leaker; echo \\$?\"\n"
+	                   "statctl ps --json >running.json\n");
+	ck_assert_str_eq(shell(IN_PID_NAMESPACE "sh host").out, "7\n4\n");
+
+	json_t *first = parsed(file_read("first.json")), *later = parsed(file_read("later.json"));
+
+	ck_assert_int_eq(integer_at(first, "processes/app=sh/exit_status"), 7);
+	ck_assert_ptr_null(at(first, "processes/app=sleep"));
+	ck_assert_int_eq(integer_at(first, "series/name=work/total"), 5);
+	ck_assert_uint_eq(length_at(first, "findings"), 1);
+	ck_assert_int_eq(integer_at(later, "series/name=work/total"), 5);
+	ck_assert_uint_eq(length_at(later, "findings"), 1);
+	ck_assert_uint_eq(length_at(parsed(file_read("running.json")), "processes"), 0);
 }
 END_TEST
 
@@ -438,5 +547,8 @@ Suite *test_suite(void)
 	                a_job_may_clear_out_the_temporary_folder, an_attached_run_outlasts_a_restart,
 	                a_stopped_daemon_holds_up_neither_signals_nor_ctrl_c,
 	                a_signal_before_the_start_keeps_the_job_from_starting,
-	                series_that_a_shared_daemon_did_not_keep_are_counted);
+	                series_that_a_shared_daemon_did_not_keep_are_counted,
+	                the_table_shows_what_ended_processes_left_live, the_last_gauges_of_ended_processes_are_reported,
+	                a_terminated_worker_fails_only_a_run_that_asks, a_job_may_change_its_user,
+	                only_the_job_knows_the_sockets_name, an_attached_run_in_a_container_reports_only_its_own);
 }

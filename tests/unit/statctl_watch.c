@@ -1,4 +1,5 @@
 /* statctl watch, on the example that stomps a tensor and on a JSON client's samples. */
+#include <signal.h>
 #include <string.h>
 
 #include "tests/statctl/lines.h"
@@ -31,6 +32,32 @@ START_TEST(a_rule_names_the_op_and_clear_leaves_the_programs_own)
 	ck_assert_str_eq(output("statctl watch check %d", own), "The check raised no new finding.\n");
 	ck_assert_str_eq(output("statctl watch check %d --json", own), "{\"findings\":[]}\n");
 	ck_assert_uint_eq(occurrences(output("statctl watch check %d --format csv", own), "\n"), 1);
+}
+END_TEST
+
+START_TEST(watches_outlive_their_process)
+{
+	pid_t pid = stomp_start("--watch");
+
+	WAIT_UNTIL(json_array_size(findings_of("stomp")));
+	kill(pid, SIGKILL);
+	process_ended(pid);
+
+	const char *name = string_at(findings_of("stomp"), "0/name");
+
+	ASSERT_CONTAINS(words("statctl watch list --pid %d", pid), format(" %d yes 16.0 KiB f32 ", pid));
+	ASSERT_CONTAINS(output("statctl watch list --pid %d --format csv", pid), ",true\n");
+	ASSERT_CONTAINS(words("statctl report %d", pid), format("%s 16.0 KiB f32 ", name));
+	ASSERT_CONTAINS(output("statctl watch history %d %s", pid, name), "  after ");
+	ASSERT_CONTAINS(output("statctl watch list"), "No tensor is watched");
+
+	for (int attach = 0; attach < 2; attach++) {
+		ASSERT_CONTAINS(shell("statctl run %s --report r.json %s --watch", attach ? "--attach" : "",
+		                      built("examples/stomp"))
+		                        .err,
+		                "\nWATCH ");
+		ck_assert_uint_eq(length_at(parsed(file_read("r.json")), "watches"), 2);
+	}
 }
 END_TEST
 
@@ -110,5 +137,6 @@ Suite *test_suite(void)
 {
 	return SUITE_OF("statctl_watch", a_rule_names_the_op_and_clear_leaves_the_programs_own,
 	                a_relative_folder_is_where_statctl_ran, only_a_number_after_one_colon_is_an_output,
-	                history_in_three_formats, a_refusal_prints_nothing_but_its_reason);
+	                history_in_three_formats, a_refusal_prints_nothing_but_its_reason,
+	                watches_outlive_their_process);
 }

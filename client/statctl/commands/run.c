@@ -121,8 +121,10 @@ static int track_descendants(struct run *run)
 	if (run->trace)
 		setenv("STATD_PROFILE", "1", true);
 	run->job.socket_path = run->socket_path;
-	run->outcome =
-		(struct outcome){ .rpc = rpc, .keeper = run->daemon.keeper, .root_id = field_integer(result, "id") };
+	run->outcome = (struct outcome){ .rpc = rpc,
+		                         .keeper = run->daemon.keeper,
+		                         .root_id = field_integer(result, "id"),
+		                         .root_pid = field_integer(result, "pid") };
 	return r < 0 ? ctl_fail("cannot track the job: %s", rpc->message) : EXIT_SUCCESS;
 }
 

@@ -27,7 +27,7 @@ static bool heads_our_family(const struct outcome *outcome, json_t *process)
 {
 	json_int_t pid = field_integer(process, "pid"), ppid = field_integer(process, "ppid");
 
-	return outcome->keeper ? pid != outcome->keeper && ppid != outcome->keeper : ppid == getpid();
+	return outcome->keeper ? pid != outcome->keeper && ppid != outcome->keeper : ppid == outcome->root_pid;
 }
 
 /* The kernel tells the peak of the job, but not whose it was. Whoever looks for it among the processes must find it. */
@@ -106,6 +106,22 @@ static void visit_if_ours(void *context, const char *part, json_t *row)
 		filter->visit(filter->context, part, row);
 }
 
+static void visit_unless_gauge(void *context, const char *part, json_t *row)
+{
+	if (!field_is(row, "kind", "gauge"))
+		visit_if_ours(context, part, row);
+}
+
+/* An app's gauge is that of its running processes, and by now there are none. */
+static int walk_private_series(struct filter *filter)
+{
+	struct rpc *rpc = filter->outcome->rpc;
+	json_t *gauges = json_pack("{s:b,s:s,s:s}", "all", true, "by", "process", "kind", "gauge");
+	int r = rows_walk(rpc, only_part(gauges, "series"), visit_if_ours, filter);
+
+	return r < 0 ? r : rows_walk(rpc, only_part(json_object(), "series"), visit_unless_gauge, filter);
+}
+
 int outcome_walk(const struct outcome *outcome, const char *part, rpc_visitor *visit, void *context)
 {
 	if (strcmp(part, "processes") == 0) {
@@ -114,11 +130,15 @@ int outcome_walk(const struct outcome *outcome, const char *part, rpc_visitor *v
 		return 0;
 	}
 
+	struct filter filter = { outcome, visit, context };
+
+	if (outcome->keeper && strcmp(part, "series") == 0)
+		return walk_private_series(&filter);
+
 	/* In a shared daemon, an app's totals hold other runs too. */
 	json_t *params = outcome->keeper ? json_pack("{s:b}", "all", true) : since_the_start(outcome);
 
-	return rows_walk(outcome->rpc, only_part(params, part), visit_if_ours,
-	                 &(struct filter){ outcome, visit, context });
+	return rows_walk(outcome->rpc, only_part(params, part), visit_if_ours, &filter);
 }
 
 void outcome_clear(struct outcome *outcome)

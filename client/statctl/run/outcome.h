@@ -3,11 +3,12 @@
 
 #include "client/statctl/ctl.h"
 
-/* Set the first three, and zero the rest. */
+/* Set the first four, and zero the rest. */
 struct outcome {
 	struct rpc *rpc;
-	pid_t keeper;       /* of the private daemon; 0 if the daemon is shared, and holds more than the job */
-	json_int_t root_id; /* the daemon's id for statctl itself */
+	pid_t keeper;        /* of the private daemon; 0 if the daemon is shared, and holds more than the job */
+	json_int_t root_id;  /* the daemon's id for statctl itself */
+	json_int_t root_pid; /* and its pid there, which is not ours in a container */
 
 	uint64_t peak_rss;            /* of the largest process */
 	json_int_t processes_omitted; /* which a private daemon no longer keeps */

@@ -2,16 +2,20 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <inttypes.h>
 #include <libgen.h>
 #include <limits.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/prctl.h>
+#include <sys/random.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 
 #define FOLDER_TEMPLATE "/statctl.XXXXXX"
 #define SOCKET_NAME "/statd.sock"
+#define SECRET_DIGITS 32
 #define LISTEN_FD 3 /* where socket activation puts the first */
 #define BACKLOG 512
 #define DEVICES_INTERVAL "100ms" /* a driver call costs far more than a look at /proc */
@@ -45,7 +49,7 @@ static int make_folder(struct sockaddr_un *ret_address)
 	char *path = ret_address->sun_path;
 
 	if (!parent || *parent != '/' ||
-	    strlen(parent) + sizeof(FOLDER_TEMPLATE SOCKET_NAME) > sizeof(ret_address->sun_path))
+	    strlen(parent) + sizeof(FOLDER_TEMPLATE "/") + SECRET_DIGITS > sizeof(ret_address->sun_path))
 		parent = "/tmp";
 	ret_address->sun_family = AF_UNIX;
 	snprintf(path, sizeof(ret_address->sun_path), "%s" FOLDER_TEMPLATE, parent);
@@ -53,6 +57,26 @@ static int make_folder(struct sockaddr_un *ret_address)
 		return ctl_fail("cannot make a folder in %s: %s", parent, strerror(errno));
 	memcpy(path + strlen(path), SOCKET_NAME, sizeof(SOCKET_NAME));
 	return EXIT_SUCCESS;
+}
+
+/* The job may change its user, so knowing the socket's name is all that it takes to connect. Nobody else can list the
+ * folder, and /proc/net/unix shows only the name that the socket was bound with. */
+static int hide_socket(struct sockaddr_un *address)
+{
+	struct sockaddr_un bound = *address;
+	uint64_t secret[2];
+
+	if (getrandom(secret, sizeof(secret), 0) != sizeof(secret) || chmod(bound.sun_path, 0666) < 0)
+		return -1;
+
+	struct sockaddr_un hidden = bound;
+
+	snprintf(strrchr(hidden.sun_path, '/') + 1, SECRET_DIGITS + 1, "%016" PRIx64 "%016" PRIx64, secret[0],
+	         secret[1]);
+	if (rename(bound.sun_path, hidden.sun_path) < 0)
+		return -1;
+	*address = hidden;
+	return chmod(dirname(bound.sun_path), 0711);
 }
 
 static void remove_folder(struct sockaddr_un address)
@@ -76,7 +100,7 @@ static pid_t fork_helper(void)
 	return 0;
 }
 
-static pid_t start_statd(const struct programs *programs, const char *socket_path, int listener)
+static pid_t start_statd(const struct programs *programs, int listener)
 {
 	pid_t pid = fork_helper();
 	char number[16];
@@ -87,8 +111,8 @@ static pid_t start_statd(const struct programs *programs, const char *socket_pat
 	setenv("LISTEN_PID", number, true);
 	setenv("LISTEN_FDS", "1", true);
 	if (dup2(listener, LISTEN_FD) >= 0 && fcntl(LISTEN_FD, F_SETFD, 0) == 0)
-		execl(programs->statd, "statd", "--socket", socket_path, "--no-store", "--quiet", "--sample-interval",
-		      programs->sample_interval, "--growth-interval", programs->growth_interval, NULL);
+		execl(programs->statd, "statd", "--no-store", "--quiet", "--sample-interval", programs->sample_interval,
+		      "--growth-interval", programs->growth_interval, NULL);
 	_exit(ctl_fail("cannot run %s: %s", programs->statd, strerror(errno)));
 }
 
@@ -115,6 +139,7 @@ static void detach(const char *socket_path)
 	dup2(null, STDOUT_FILENO);
 	for (size_t i = 0; i < LENGTH(inherited); i++)
 		unsetenv(inherited[i]);
+	/* Every user can read a command line. */
 	setenv("STATD_SOCKET", socket_path, true);
 }
 
@@ -141,7 +166,7 @@ static _Noreturn void keep(const struct programs *programs, const struct sockadd
 	detach(address->sun_path);
 	prctl(PR_SET_CHILD_SUBREAPER, 1);
 
-	const pid_t helpers[] = { start_statd(programs, address->sun_path, listener), start_devices(programs) };
+	const pid_t helpers[] = { start_statd(programs, listener), start_devices(programs) };
 
 	close(listener);
 	while (read(lifeline, &nothing, 1) < 0 && errno == EINTR)
@@ -160,7 +185,7 @@ static int start_keeper(struct private_daemon *daemon, const struct programs *pr
 	int lifeline[2];
 
 	if (listener < 0 || bind(listener, (struct sockaddr *)&daemon->address, sizeof(daemon->address)) < 0 ||
-	    listen(listener, BACKLOG) < 0 || pipe2(lifeline, O_CLOEXEC) < 0)
+	    listen(listener, BACKLOG) < 0 || hide_socket(&daemon->address) < 0 || pipe2(lifeline, O_CLOEXEC) < 0)
 		return ctl_fail("cannot listen on %s: %s", daemon->address.sun_path, strerror(errno));
 
 	AUTO(drop_fd) int keeper_end = lifeline[0];

@@ -93,6 +93,15 @@ static void print_headline(FILE *out, const struct job *job, const struct outcom
 	        bytes_format(peak, outcome->peak_rss));
 }
 
+/* An app's live figures are those of its running processes. The table is about what the job never released. */
+static void count_ended_too(json_t *resource, const char *live, const char *acquired, const char *released)
+{
+	json_int_t left = field_integer(resource, acquired) - field_integer(resource, released);
+
+	if (left > field_integer(resource, live))
+		json_object_set_new(resource, live, json_integer(left));
+}
+
 /* A runtime declares its whole vocabulary, and a run uses little of it. */
 static void add_if_used(void *context, const char *part, json_t *row)
 {
@@ -103,6 +112,10 @@ static void add_if_used(void *context, const char *part, json_t *row)
 
 	for (size_t i = 0; i < LENGTH(counts); i++)
 		used |= field_integer(row, counts[i]) != 0;
+	if (field_is(row, "kind", "resource") && !field(row, "pid")) {
+		count_ended_too(row, "live", "acquired", "released");
+		count_ended_too(row, "live_bytes", "acquired_bytes", "released_bytes");
+	}
 	if (used)
 		listing_add(&tables->listing, part, row);
 	else
@@ -113,12 +126,12 @@ static void print_omissions(FILE *out, const struct outcome *outcome)
 {
 	json_int_t series = 0;
 
-	/* A private daemon's series come by app, and so are whole. */
+	/* A private daemon's totals come by app, and so are whole. */
 	for (size_t i = 0; i < json_array_size(outcome->processes) && !outcome->keeper; i++)
 		series += field_integer(json_array_get(outcome->processes, i), "series_omitted");
 	report_print_omitted(out, series);
 	if (outcome->processes_omitted)
-		fprintf(out, "\nNot shown: %" JSON_INTEGER_FORMAT " early processes. Their series are counted.\n",
+		fprintf(out, "\nNot shown: %" JSON_INTEGER_FORMAT " early processes. They count in the totals.\n",
 		        outcome->processes_omitted);
 }
 
