@@ -100,6 +100,8 @@ START_TEST(bad_usage_is_2_and_names_its_cause)
 		{ "add x 0x10", "whole number" },
 		{ "add x 9223372036854775808", "2^63-1" },
 		{ "add x 1 queue", "KEY=VALUE" },
+		{ "add k=v", "needs NAME before the label 'k=v'" },
+		{ "add k=v l=w", "needs NAME" },
 		{ "add x =1", "KEY=VALUE" },
 		{ "add x a=1 a=2", "'a' is given twice" },
 		{ "add \"$(printf 'caf\\351')\"", "'caf\\xe9' is not UTF-8" },
@@ -154,6 +156,8 @@ START_TEST(options_go_before_or_after_the_command)
 	ck_assert_int_eq(shell("statctl --socket absent status").status, 3);
 	ck_assert_int_eq(shell("statctl add -- --odd 2").status, 0);
 	ck_assert_int_eq(total_of("--odd"), 2);
+	ck_assert_int_eq(shell("statctl add k=v 3").status, 0);
+	ck_assert_int_eq(total_of("k=v"), 3);
 }
 END_TEST
 
