@@ -51,6 +51,11 @@ def test_bad_usage_names_its_cause(host, arguments, cause):
     assert cause in host.run(*COMMAND, *arguments, status=2).stderr
 
 
+def test_a_missing_pytorch_takes_one_line(host):
+    (line,) = host.run(PYTHON, "-S", "-m", "statd.torch", "--help", status=1).stderr.splitlines()
+    assert "statd.torch needs PyTorch" in line
+
+
 def test_optimizers_and_modules_need_not_be_hashable(host):
     host.run(*COMMAND, host.write(TRAINING + """
 class Equal(torch.optim.SGD):

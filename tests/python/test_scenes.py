@@ -52,6 +52,12 @@ def by_default(shared_host):
     return stage(shared_host, *HEALTHY, *CHEAP_FAULTS, "loss_alone", "no_optimizer", "large_model")
 
 
+@pytest.mark.parametrize("scene", [name for name in FAULTS if name.startswith("loader")])
+def test_a_loaders_worker_has_no_step(with_ops, scene):
+    (finding,) = with_ops(scene)
+    assert "It began when aten.rsqrt" in finding["message"]
+
+
 @pytest.mark.parametrize("scene", HEALTHY)
 def test_a_healthy_run_raises_nothing(with_ops, by_default, scene):
     assert with_ops(scene) + by_default(scene) == []

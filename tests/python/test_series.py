@@ -266,6 +266,7 @@ def test_no_call_keeps_or_drops_a_reference():
     ("timer('bad')(3)", TypeError, "function"),
     ("resource('bad').released(-1)", ValueError, "negative"),
     ("heartbeat('bad', 0)", ValueError, "above 0"),
+    ("heartbeat('bad', rank=1)", TypeError, "no labels, and 'rank'"),
     ("heartbeat('bad', '1s')", TypeError, "seconds"),
     ("span('bad', -1).__enter__()", ValueError, "negative"),
     ("step(-1)", ValueError, "negative"),

@@ -4,6 +4,7 @@ import os
 import warnings
 from datetime import timedelta
 from numbers import Real
+from typing import Never
 
 from . import _native
 from ._native import Heartbeat
@@ -42,8 +43,11 @@ def timeout_ns(timeout: object) -> int:
     return math.ceil(float(seconds) * 1e9)
 
 
-def heartbeat(name: str, timeout: float | timedelta = 10) -> Heartbeat:
+def heartbeat(name: str, timeout: float | timedelta = 10, **labels: Never) -> Heartbeat:
     """`timeout` is in seconds, and the latest given for the name holds. The first beat arms the heartbeat."""
+    if labels:
+        raise TypeError(f"a heartbeat has no labels, and {next(iter(labels))!r} is not a parameter; "
+                        "each process has its own heartbeats, and within one the name tells them apart")
     return Heartbeat(name, timeout_ns(timeout))
 
 

@@ -251,7 +251,7 @@ def _send(tensor: Any) -> Any:
 def _receive(origin: Origin, rebuild: Hook, arguments: tuple[Any, ...]) -> Any:
     tensor = rebuild(*arguments)
     if _active:
-        _active.origins.note(tensor, origin)
+        _active.origins.note(tensor, origin.from_afar())
     return tensor
 
 

@@ -33,7 +33,7 @@ class Event(NamedTuple):
     op: str  # the autograd node, if there is one
     kernel: str
     site: Site | None
-    step: int
+    step: int | None  # unknown if it happened in another process
 
     @classmethod
     def of(cls, call: Call) -> "Event":
@@ -63,9 +63,14 @@ class Origin(NamedTuple):
         entered = self.entered_backward
         return entered.op if entered and entered.site and entered.site == self.event.site else self.event.op
 
+    def from_afar(self) -> "Origin":
+        """Another process counts its own steps, and a loader's worker takes none."""
+        return self._replace(event=self.event._replace(step=None))
+
     def describe(self, step: int) -> str:
         first = self.event
-        text = f"It began in step {first.step}, when" if first.step < step else "It began when"
+        earlier = first.step is not None and first.step < step
+        text = f"It began in step {first.step}, when" if earlier else "It began when"
         text += f" {first.describe()} {self.how.format(word(self.flaws))}."
         if self.became_nan:
             text += f" That became NaN in {self.became_nan.describe(first.site)}."
