@@ -77,7 +77,7 @@ START_TEST(the_packages_install_beside_nfs)
 	ck_assert_str_eq(MUST("getent group statd | cut -d: -f1,4"), "statd:\n");
 	ASSERT_CONTAINS(MUST("dpkg-query --search man8/statd.8"), "nfs-common: ");
 	MUST("cd /usr/share && ls man/man1/statctl.1.gz man/man3/libstatd.3.gz man/man8/statd-daemon.8.gz "
-	     "doc/statd/*.md");
+	     "doc/statd/README.md doc/statd/examples/worker.c doc/statd/prometheus/alerts_test.yml");
 
 	enable_optional_units();
 	ck_assert_str_eq(MUST("systemctl show --value --property=NRestarts statd-devices"), "0\n");

@@ -110,8 +110,25 @@ START_TEST(each_method_is_there)
 }
 END_TEST
 
+START_TEST(the_installed_manual_has_an_index_and_no_dead_link)
+{
+	output_of("env -u MAKEFLAGS make -s -C '" CHECKOUT
+	          "' install-docs BUILD=\"$PWD/build\" DESTDIR=\"$PWD\" DOCDIR=/doc "
+	          "&& echo done");
+	ASSERT_CONTAINS(file_read("doc/README.md"), "](commands.md)");
+
+	struct outcome outcome =
+		shell("cd doc && grep -Eoh '\\]\\([^):# ]+[)#]' *.md | sed 's/^..//; s/.$//' | xargs ls");
+
+	ck_assert_str_eq(outcome.err, "");
+	ASSERT_CONTAINS(outcome.out, "examples/worker.c\n");
+	ASSERT_CONTAINS(outcome.out, "prometheus/alerts.yml\n");
+}
+END_TEST
+
 Suite *test_suite(void)
 {
 	return SUITE_OF("manual_pages", groff_gives_no_warning, the_daemons_options_are_there,
-	                each_command_has_an_entry_with_its_options, each_exported_name_is_there, each_method_is_there);
+	                each_command_has_an_entry_with_its_options, each_exported_name_is_there, each_method_is_there,
+	                the_installed_manual_has_an_index_and_no_dead_link);
 }
