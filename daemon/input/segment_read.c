@@ -146,8 +146,7 @@ static void read_findings(struct segment *segment)
 void segment_raise_held(struct segment *segment)
 {
 	const struct held_record *record =
-		segment->held && !segment->broken ? segment_record(segment, segment->held, RECORD_HELD, sizeof(*record))
-						  : NULL;
+		segment->held ? segment_record(segment, segment->held, RECORD_HELD, sizeof(*record)) : NULL;
 	struct source *source = segment->source;
 	struct finding_slot slot;
 

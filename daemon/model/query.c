@@ -17,9 +17,14 @@ bool filter_user(const struct filter *filter, const struct user *user)
 	return reaches(filter->reach, user) && (!filter->one_user || filter->uid == user->uid);
 }
 
+bool filter_app_name(const struct filter *filter, const char *app)
+{
+	return !filter->app[0] || strcmp(filter->app, app) == 0;
+}
+
 bool filter_app(const struct filter *filter, const struct user *user, const char *app)
 {
-	return filter_user(filter, user) && (!filter->app[0] || strcmp(filter->app, app) == 0);
+	return filter_user(filter, user) && filter_app_name(filter, app);
 }
 
 bool filter_process(const struct filter *filter, uint64_t process)

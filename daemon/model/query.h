@@ -25,6 +25,7 @@ struct filter {
 };
 
 bool filter_user(const struct filter *filter, const struct user *user);
+bool filter_app_name(const struct filter *filter, const char *app);
 bool filter_app(const struct filter *filter, const struct user *user, const char *app);
 /* 0 stands for what belongs to no process. */
 bool filter_process(const struct filter *filter, uint64_t process);

@@ -113,7 +113,7 @@ static struct key next_key(const char **at, const char *end)
 
 static bool selects(const struct filter *filter, const char *name, const char *app)
 {
-	return filter_name(filter, name) && (!filter->app[0] || strcmp(filter->app, app) == 0);
+	return filter_name(filter, name) && filter_app_name(filter, app);
 }
 
 void write_report_series(struct writer *writer, const struct report *report, const struct filter *filter,

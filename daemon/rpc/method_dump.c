@@ -310,7 +310,7 @@ static int dump_processes(struct dump *dump)
 	const struct report *report = subject_report(&subject);
 	const char *app = process ? process->app->name : subject.stored.app;
 
-	if (r <= 0 || (dump->filter.app[0] && strcmp(dump->filter.app, app) != 0))
+	if (r <= 0 || !filter_app_name(&dump->filter, app))
 		return r;
 	write_open(dump->writer, NULL, '{');
 	if (process && process->state == PROCESS_RUNNING) {
