@@ -13,7 +13,11 @@ $(TEST_PROGRAMS): LIBS += $(BUILD)/proto.a -lm
 $(TEST_PROGRAMS): $(BUILD)/tests/%: $(BUILD)/obj/tests/unit/%.o $(BUILD)/tests/support.a $(BUILD)/proto.a
 	$(LINK)
 
+# The failures are repeated at the end, where a reader of a long log looks.
 .PHONY: test
 test: all $(TEST_PROGRAMS)
-	@failed=; for program in $(TEST_PROGRAMS); do $$program || failed="$$failed $$program"; done; \
-	test -z "$$failed" || { echo "Failed:$$failed" >&2; exit 1; }
+	@failed=; for program in $(TEST_PROGRAMS); do \
+		CK_LOG_FILE_NAME=$$program.log $$program || failed="$$failed $$program"; \
+	done; \
+	for program in $$failed; do echo "Failed: $$program"; grep -a ':[FE]:' $$program.log; done >&2; \
+	test -z "$$failed"

@@ -3,7 +3,7 @@
 #include <stdarg.h>
 #include <string.h>
 
-#define PANE_PATIENCE (20 * SECOND)
+#define ANYTHING "..."
 
 char *output(const char *template, ...)
 {
@@ -40,6 +40,28 @@ size_t occurrences(const char *text, const char *part)
 	return count;
 }
 
+static bool matches(const char *text, const char *pattern)
+{
+	for (const char *gap; (gap = strstr(pattern, ANYTHING)); pattern = gap + strlen(ANYTHING)) {
+		size_t length = (size_t)(gap - pattern);
+
+		text = memmem(text, strlen(text), pattern, length);
+		if (!text)
+			return false;
+		text += length;
+	}
+	return strstr(text, pattern);
+}
+
+const char *first_missing(const char *text, const char *const *patterns)
+{
+	const char *plain = squeezed(format("%s", text));
+
+	while (*patterns && matches(plain, *patterns))
+		patterns++;
+	return *patterns;
+}
+
 pid_t background(const char *line)
 {
 	pid_t pid = child_start();
@@ -74,24 +96,26 @@ void pane_keys(const char *keys)
 	output(TMUX "send-keys %s", keys);
 }
 
-static char *await(const char *text, bool shown)
+static char *await(const char *const *patterns, bool shown)
 {
 	for (uint64_t began = clock_ns(CLOCK_MONOTONIC);; usleep(10000)) {
 		char *screen = pane_text();
+		const char *missing = first_missing(screen, patterns);
 
-		if ((strstr(squeezed(format("%s", screen)), text) != NULL) == shown)
+		if (!missing == shown)
 			return screen;
-		if (clock_ns(CLOCK_MONOTONIC) - began > PANE_PATIENCE)
-			ck_abort_msg("\"%s\" never %s:\n%.2500s", text, shown ? "showed" : "went", screen);
+		if (clock_ns(CLOCK_MONOTONIC) - began > WAIT_MAX)
+			ck_abort_msg("\"%s\" never %s:\n%.2500s", shown ? missing : *patterns,
+			             shown ? "showed" : "went", screen);
 	}
 }
 
-char *pane_await(const char *text)
+char *pane_await_all(const char *const *patterns)
 {
-	return await(text, true);
+	return await(patterns, true);
 }
 
-char *pane_await_gone(const char *text)
+char *pane_await_gone(const char *pattern)
 {
-	return await(text, false);
+	return await(PATTERNS(pattern), false);
 }

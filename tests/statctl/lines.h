@@ -10,6 +10,11 @@ char *squeezed(char *text);
 #define words(...) squeezed(output(__VA_ARGS__))
 size_t occurrences(const char *text, const char *part);
 
+/* In a pattern, a blank stands for a run of blanks and "..." for any text. */
+#define PATTERNS(...) ((const char *const[]){ __VA_ARGS__, NULL })
+/* NULL if the text has them all. */
+const char *first_missing(const char *text, const char *const *patterns);
+
 /* Starts a line of sh that ends with the test, and gives its pid. */
 pid_t background(const char *line);
 
@@ -20,6 +25,8 @@ void pane_start(unsigned columns, unsigned lines, const char *line);
 char *pane_text(void);
 /* Keys as tmux names them. */
 void pane_keys(const char *keys);
-/* Wait for the text to show, or to go, with runs of blanks taken as one. They return the screen as it is. */
-char *pane_await(const char *text);
-char *pane_await_gone(const char *text);
+/* Wait for one screen with all the patterns, or without the one, and return it as it is. It may be half painted, since
+ * curses sends a frame in many writes: all that must hold of a frame belongs in the wait. */
+#define pane_await(...) pane_await_all(PATTERNS(__VA_ARGS__))
+char *pane_await_all(const char *const *patterns);
+char *pane_await_gone(const char *pattern);

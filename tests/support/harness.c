@@ -9,7 +9,6 @@
 #include <sys/wait.h>
 
 #define TEST_SECONDS_MAX 120
-#define WAIT_MAX (60 * SECOND)
 
 /* Everything handed out stays reachable, so that the leak checker reports only the product's leaks. */
 static char **strings;

@@ -37,6 +37,8 @@ int child_wait(pid_t pid);
 uint64_t random_next(void);
 uint64_t random_below(uint64_t bound);
 
+#define WAIT_MAX (60 * SECOND)
+
 /* Polls until the condition holds. The test fails if it never does. */
 #define WAIT_UNTIL(condition)                                            \
 	for (uint64_t began_ = clock_ns(CLOCK_MONOTONIC); !(condition);) \

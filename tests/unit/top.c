@@ -7,6 +7,9 @@
 
 #define TOP "statctl top --interval 100ms"
 #define LONG_NAME "a-name-that-is-far-too-long-for-any-terminal-of-eighty-columns-and-a-few-more-than-that"
+#define OVERVIEW                                                                                               \
+	"2 processes by ", "RECENT RSS DEVICE LIVE", " 3.0 GiB ", " 12 ... stalled", "\ntokens ...\nbatches ", \
+		"\nloss ... 0.25\n", "\nFINDING ...\nstall "
 
 struct host {
 	pid_t daemon;
@@ -30,33 +33,14 @@ static struct host host_start(void)
 	return host;
 }
 
-static void assert_order(const char *text, const char *first, const char *second)
-{
-	ASSERT_CONTAINS(text, first);
-	ASSERT_CONTAINS(strstr(text, first), second);
-}
-
-static void assert_overview(const char *screen)
-{
-	char *text = squeezed(format("%s", screen));
-
-	ASSERT_CONTAINS(text, "2 processes by ");
-	ASSERT_CONTAINS(text, "RECENT RSS DEVICE LIVE");
-	ASSERT_CONTAINS(text, " 3.0 GiB ");
-	assert_order(text, " 12 ", " stalled");
-	assert_order(text, "\ntokens ", "\nbatches ");
-	assert_order(text, "\nloss ", " 0.25\n");
-	assert_order(text, "\nFINDING ", "\nstall ");
-}
-
 START_TEST(off_a_terminal_it_prints_one_frame)
 {
 	host_start();
 
 	const char *frame = output("LC_ALL=C statctl top --sort app");
+	const char *missing = first_missing(frame, PATTERNS(OVERVIEW, " loader ... trainer ...\nSERIES "));
 
-	assert_overview(frame);
-	assert_order(frame, " loader ", " trainer ");
+	ck_assert_msg(!missing, "no \"%s\" in: %s", missing, frame);
 	ck_assert_ptr_null(strchr(frame, '\033'));
 	ASSERT_CONTAINS(output("statctl top --filter 'TR*ner'"), "1 process by rss, 4 series, 1 finding");
 	ASSERT_CONTAINS(output("statctl top --app loader"), "1 process by rss, 0 series, 0 findings");
@@ -72,18 +56,17 @@ START_TEST(it_fits_both_sizes_and_follows_a_resize)
 {
 	host_start();
 	pane_start(80, 24, TOP);
-	assert_overview(pane_await("tokens"));
-	ASSERT_CONTAINS(pane_text(), "\u2587");
+	pane_await(OVERVIEW, "\u2587");
 	ask("push", "{'labels':{'l':'" LONG_NAME "'},'counters':{'wide':4242}}");
-	assert_order(pane_await(" 4242"), "\nwide{l=a-name", "\u2026");
+	pane_await("\nwide{l=a-name...\u2026 ... 4242");
 
 	output(TMUX "resize-window -x 200 -y 50");
-	assert_overview(pane_await(LONG_NAME));
-	ck_assert_uint_eq(occurrences(pane_await("q quit\n"), "\n"), 50);
+	pane_await(OVERVIEW, LONG_NAME);
+	WAIT_UNTIL(strstr(output(TMUX "capture-pane -p -S 49 -E 49"), "q quit\n"));
 	output(TMUX "resize-window -x 9 -y 2");
 	pane_await("statd 2\narrows se\n");
 	output(TMUX "resize-window -x 80 -y 24");
-	assert_overview(pane_await("tokens"));
+	pane_await(OVERVIEW);
 	pane_keys("q");
 	ck_assert_ptr_null(strstr(pane_await("ended with 0"), "RSS"));
 }
@@ -96,9 +79,9 @@ START_TEST(it_sorts_filters_and_opens_a_report)
 	pane_start(200, 50, TOP);
 	pane_await("tokens");
 	pane_keys("s s");
-	assert_order(pane_await("by device,"), " loader ", " trainer ");
+	pane_await("by device,... loader ... trainer ...\nSERIES ");
 	pane_keys("r");
-	assert_order(pane_await("(reversed)"), " trainer ", " loader ");
+	pane_await("(reversed)... trainer ... loader ...\nSERIES ");
 
 	pane_keys("Down Enter");
 	pane_await(format("PID %d\n", host.loader.pid));
@@ -108,7 +91,7 @@ START_TEST(it_sorts_filters_and_opens_a_report)
 	pane_await("1 process by");
 
 	pane_keys("/ 't\u00e9' BSpace okq BSpace");
-	ASSERT_CONTAINS(pane_await("1 series, 0 findings, matching tok\n"), "No running process matches");
+	pane_await("1 series, 0 findings, matching tok\n", "No running process matches");
 	pane_keys("Enter Escape");
 	pane_await("batches");
 }
@@ -157,7 +140,7 @@ START_TEST(it_rides_out_a_restart_and_a_stopped_daemon)
 	pane_start(80, 24, TOP);
 	pane_await("tokens");
 	daemon_stop(host.daemon, SIGKILL);
-	assert_overview(pane_await("Waiting for the daemon"));
+	pane_await(OVERVIEW, "Waiting for the daemon");
 	host.daemon = daemon_start("");
 	worker_start("newcomer");
 	pane_await("newcomer");
@@ -176,7 +159,8 @@ START_TEST(a_thousand_processes_and_a_hundred_thousand_series)
 {
 	pid_t last = 0;
 
-	daemon_start("--sample-interval 1s");
+	/* If a period ended among the pushes, the earlier series would lead by their rates. */
+	daemon_start("--sample-interval 1s --period 1h");
 
 	struct connection connection = connection_open();
 
@@ -189,9 +173,9 @@ START_TEST(a_thousand_processes_and_a_hundred_thousand_series)
 	push_counters("series.", 100000, "");
 	call(connection, "push", "{'counters':{'series.77777':5}}");
 	pane_start(80, 24, TOP " --sort app");
-	ASSERT_CONTAINS(pane_await("1000 processes by app, 100000 series"), "\nseries.77777 ");
+	pane_await("1000 processes by app, 100000 series", "\nseries.77777 ");
 	pane_keys("End");
-	ASSERT_CONTAINS(pane_await(" idle-999 "), "\nseries.77777 ");
+	pane_await(" idle-999 ", "\nseries.77777 ");
 	pane_keys("Enter");
 	pane_await(format("PID %d\n", last));
 	pane_keys("End q Home / series.4242 Enter");
