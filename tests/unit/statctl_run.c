@@ -58,7 +58,7 @@ static void keep_temporary_files_here(void)
 {
 	AUTO(drop_memory) char *here = get_current_dir_name();
 
-	ck_assert_int_eq(mkdir("tmp", 0700), 0);
+	ck_assert(mkdir("tmp", 0700) == 0 && chmod("tmp", 0711) == 0);
 	setenv("TMPDIR", format("%s/tmp", here), 1);
 }
 
@@ -222,17 +222,26 @@ END_TEST
 
 START_TEST(a_job_may_change_its_user)
 {
+	static const char *const folders[] = { "open", "closed", "closed/open", "closed/link" };
+
 	if (!can("two users", AS_USER("54321")))
 		return;
-	keep_temporary_files_here();
 	write_leaker();
-	ck_assert_int_eq(shell("chmod 711 . tmp && chmod 644 leak.json").status, 0);
-	ck_assert_int_eq(
-		shell("umask 077; statctl run --fail-on leak --report report.json " AS_USER("54321") "./leaker").status,
-		4);
-	ck_assert_int_eq(integer_at(report(), "series/name=work/total"), 5);
-	ck_assert_str_eq(string_at(report(), "series/name=work/user"), "54321");
-	ck_assert_int_eq(integer_at(report(), "processes/app=leaker/exit_status"), 0);
+	ck_assert_int_eq(shell("chmod 711 . && chmod 644 leak.json && mkdir -m 711 open && mkdir -m 700 closed && "
+	                       "mkdir -m 711 closed/open && ln -s ../open closed/link")
+	                         .status,
+	                 0);
+	for (size_t i = 0; i < LENGTH(folders); i++) {
+		ck_assert_int_eq(
+			shell("umask 077; TMPDIR=$PWD/%s statctl run --fail-on leak --report report.json " AS_USER(
+				      "54321") "./leaker",
+		              folders[i])
+				.status,
+			4);
+		ck_assert_int_eq(integer_at(report(), "series/name=work/total"), 5);
+		ck_assert_str_eq(string_at(report(), "series/name=work/user"), "54321");
+		ck_assert_int_eq(integer_at(report(), "processes/app=leaker/exit_status"), 0);
+	}
 }
 END_TEST
 

@@ -42,14 +42,27 @@ static int find_programs(struct programs *programs)
 	return EXIT_SUCCESS;
 }
 
-/* A socket's path is short, and build systems' $TMPDIR often is not. */
+static bool anyone_can_enter(const char *folder)
+{
+	AUTO(drop_memory) char *copy = must(strdup(folder));
+	struct stat status;
+
+	for (char *path = copy; stat(path, &status) == 0 && status.st_mode & S_IXOTH; path = dirname(path))
+		if (strcmp(path, "/") == 0)
+			return true;
+	return false;
+}
+
+/* A socket's path is short, and build systems' $TMPDIR often is not. A private one would shut out a job that changes
+ * its user, but is all that some sandboxes offer. */
 static int make_folder(struct sockaddr_un *ret_address)
 {
-	const char *parent = getenv("TMPDIR");
+	AUTO(drop_memory) char *wanted = getenv("TMPDIR") ? realpath(getenv("TMPDIR"), NULL) : NULL;
+	const char *parent = wanted;
 	char *path = ret_address->sun_path;
 
-	if (!parent || *parent != '/' ||
-	    strlen(parent) + sizeof(FOLDER_TEMPLATE "/") + SECRET_DIGITS > sizeof(ret_address->sun_path))
+	if (!parent || strlen(parent) + sizeof(FOLDER_TEMPLATE "/") + SECRET_DIGITS > sizeof(ret_address->sun_path) ||
+	    (!anyone_can_enter(parent) && access("/tmp", W_OK) == 0))
 		parent = "/tmp";
 	ret_address->sun_family = AF_UNIX;
 	snprintf(path, sizeof(ret_address->sun_path), "%s" FOLDER_TEMPLATE, parent);
