@@ -41,7 +41,7 @@ class Host:
         return self.started[-1]
 
     def start_daemon(self):
-        self.start("statd", "--no-store", "--quiet", "--sample-interval", "50ms")
+        self.start("statd", "--no-store", "--quiet", "--sample-interval", "50ms", "--growth-interval", "1s")
         with socket.socket(socket.AF_UNIX) as peer:
             wait_for(lambda: peer.connect_ex(self.socket) == 0)
 

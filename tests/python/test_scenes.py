@@ -36,8 +36,7 @@ def stage(host, *arguments, prefix=()):
 
     def findings_of(scene):
         assert isinstance(results[scene], list), results[scene]
-        # Scenes share a process, which loads ever more of PyTorch.
-        return [finding for finding in results[scene] if finding["kind"] != "growth"]
+        return results[scene]
     return findings_of
 
 

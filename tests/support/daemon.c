@@ -47,7 +47,9 @@ static bool daemon_listens(pid_t daemon)
 
 pid_t daemon_start(const char *options)
 {
-	char *line = format("exec statd --state-dir state --sample-interval 20ms %s 2>>statd.log", options);
+	/* At the samples' pace, a test whose memory rose for 8.4 s would earn a finding, as a sanitizer's does. */
+	const char *pace = strstr(options, "--sample-interval") ? "" : "--sample-interval 20ms --growth-interval 1s";
+	char *line = format("exec statd --state-dir state %s %s 2>>statd.log", pace, options);
 	pid_t daemon = fork();
 
 	if (daemon == 0) {

@@ -7,7 +7,8 @@
 #include "tests/support/harness.h"
 
 /* Starts statd on $STATD_SOCKET, with its store in state/ and its log in statd.log, and waits until it answers.
- * It samples every 20 ms unless `options` say otherwise, and ends with the test. */
+ * Unless `options` set the sample interval, it samples every 20 ms and judges growth at the default pace. It ends with
+ * the test. */
 pid_t daemon_start(const char *options);
 /* Sends the signal and waits. After SIGTERM the daemon must exit with 0. */
 void daemon_stop(pid_t daemon, int signal);

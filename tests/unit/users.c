@@ -329,9 +329,16 @@ START_TEST(one_user_at_every_limit_leaves_the_other_unaffected)
 	static const char *const limits[] = { "segments", "processes", "series", "watches", "connections" };
 	struct scene scene = scene_start(SMALL_LIMITS);
 
-	for (int i = 0; i < 4; i++)
+	for (int i = 0; i < 3; i++)
 		child_run(count_as_bob);
-	WAIT_UNTIL(limit_figure(scene.bob, "segments", "refused") > 0 && total_of("library") == 3);
+	WAIT_UNTIL(total_of("library") == 3);
+
+	pid_t refused = child_run(count_as_bob);
+
+	WAIT_UNTIL(limit_figure(scene.bob, "segments", "refused") > 0);
+	/* It would go on trying, and take and free a connection each time. */
+	process_pause(refused);
+	ck_assert_int_eq(total_of("library"), 3);
 	while (accepted(worker_as(BOB, NULL).connection, "processes", "hello", "{}"))
 		ck_assert_int_le(limit_figure(scene.bob, "processes", "used"), 5);
 	fill_series(scene.bob, "series");

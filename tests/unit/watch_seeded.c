@@ -9,9 +9,6 @@
 #define THREADS 4
 #define SIZE_LIMIT (4 * BLOCK) /* of the first tensor; the others are small, to save time */
 
-/* Under ASan the RSS of these runs rises, which at the tests' usual pace is growth after 8.4 s. */
-#define DEFAULT_GROWTH_PACE "--growth-interval 1s"
-
 static const char *const names[TENSORS] = { "w0", "w1", "w2" };
 static statd_tensor tensors[TENSORS];
 static uint64_t seeds[THREADS];
@@ -65,7 +62,7 @@ static void run_chain(struct flip flip)
 
 START_TEST(every_flipped_bit_is_blamed_on_its_op_and_placed)
 {
-	daemon_start(DEFAULT_GROWTH_PACE);
+	daemon_start("");
 
 	struct connection connection = connection_open();
 	int64_t revision = 0;
@@ -116,7 +113,7 @@ static void run_clean_ops(size_t number)
 
 START_TEST(clean_runs_on_several_threads_raise_nothing)
 {
-	daemon_start(DEFAULT_GROWTH_PACE);
+	daemon_start("");
 	for (int run = 0; run < RUNS; run++) {
 		watch_random_tensors();
 		for (size_t i = 0; i < THREADS; i++)
