@@ -24,7 +24,7 @@ SETUP_PACKAGES += time socat bsdutils tmux zsh
 THREADED_TESTS += top
 $(BUILD)/tests/statctl_run: LIBS += -lutil
 $(BUILD)/tests/statctl_run: $(BUILD)/tests/nvml/libnvidia-ml.so.1
-$(addprefix $(BUILD)/tests/,top statctl_output statctl_watch statctl_profile statctl_completion): \
+$(addprefix $(BUILD)/tests/,top statctl_output statctl_run statctl_watch statctl_profile statctl_completion): \
 	$(call objects,tests/statctl/lines.c)
 $(call objects,tests/unit/statctl_completion.c) tidy/tests/unit/statctl_completion.c: \
 	STATD_CPPFLAGS += -DCOMPLETION_FOLDER='"$(CURDIR)/client/statctl/completion"'

@@ -48,9 +48,8 @@ struct tracker {
 	bool exited;
 	uint64_t exited_at;
 	struct barrier exit_barrier;
-	int wait_status;    /* -1 until known */
-	bool awaited;       /* its parent will say how it ended */
-	bool awaits_others; /* it will say so of its children */
+	int wait_status; /* -1 until known */
+	bool awaited;    /* its parent will say how it ended */
 };
 
 /* A process as a connection or a scan presents it. */

@@ -24,6 +24,14 @@ static bool last_exit_mark(const struct process *process, struct exit_mark *ret_
 	return marked;
 }
 
+/* A parent that is tracked only for its descendants' sake, as `statctl run` is, says how each child ended. */
+static bool parent_will_tell(const struct tracker *tracker, pid_t ppid)
+{
+	const struct tracker *parent = tracker_find(tracker->manager, ppid, (struct reach){ .everyone = true });
+
+	return tracker->awaited || (parent && parent->process->hidden);
+}
+
 /* False while it is worth waiting for more. */
 static bool learn_status(struct tracker *tracker, uint64_t waited)
 {
@@ -38,7 +46,7 @@ static bool learn_status(struct tracker *tracker, uint64_t waited)
 
 	if (r == 0)
 		return true;
-	if (zombie && tracker->awaited && waited < PARENT_PATIENCE)
+	if (zombie && waited < PARENT_PATIENCE && parent_will_tell(tracker, identity.ppid))
 		return false;
 	if (zombie && identity.wait_status >= 0)
 		tracker->wait_status = identity.wait_status;

@@ -46,7 +46,6 @@ static void adopt(void *context, pid_t pid, pid_t ppid)
 		return;
 	child->process->tree = true;
 	child->process->tree_app = same_app;
-	child->awaited = parent->awaits_others;
 	child->records_tree = parent->records_tree && candidate.user == above->entry.user;
 	process_touch(child->process);
 	profile_greet(child);

@@ -54,7 +54,6 @@ static int start_tracking(struct call *call, pid_t pid, const char *app, bool hi
 
 	process->hidden = hidden && (process->hidden || process->entry.id > last_id);
 	(*ret_tracker)->awaited |= process->ppid == call->peer->credentials.pid;
-	(*ret_tracker)->awaits_others |= pid == call->peer->credentials.pid && hidden;
 	if (app && !process->sources && process_set_app(process, app) == 0)
 		process->app_chosen = true;
 	process_touch(process);

@@ -3,8 +3,9 @@
 #include <signal.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 
-#include "tests/support/worker.h"
+#include "tests/statctl/lines.h"
 
 /* dd fills one buffer of this size, and is gone in milliseconds. */
 #define FILL(size) "dd if=/dev/zero of=/dev/null count=1 status=none bs=" size
@@ -52,6 +53,11 @@ static bool exists(const char *path)
 static bool is_over(int64_t pid)
 {
 	return shell("grep -qs '^State:.[^Z]' /proc/%lld/status", (long long)pid).status != 0;
+}
+
+static bool is_blocked_in(pid_t child, long system_call)
+{
+	return strtol(file_read(format("/proc/%d/syscall", child)), NULL, 10) == system_call;
 }
 
 static void keep_temporary_files_here(void)
@@ -494,6 +500,51 @@ START_TEST(an_attached_run_outlasts_a_restart)
 }
 END_TEST
 
+/* The job ends with 7 once "go" is written. */
+static pid_t start_job_while_the_daemon_is_away(void)
+{
+	pid_t daemon = daemon_start("");
+
+	/* The pipe holds statctl between its first call and the job's start. */
+	output("mkfifo report.pipe go");
+
+	pid_t run = background("statctl run --attach --report report.pipe sh -c ': >ready; read go <go; exit 7'");
+
+	WAIT_UNTIL(integer_at(ask("status", "{}"), "limits/processes/used") == 1 && is_blocked_in(run, SYS_openat));
+	daemon_stop(daemon, SIGTERM);
+	background("sh -c 'cp report.pipe part && mv part report.json'");
+	WAIT_UNTIL(exists("ready") && is_blocked_in(run, SYS_rt_sigtimedwait));
+	return run;
+}
+
+static void assert_job_is_reported_once(pid_t run)
+{
+	file_write("go", "");
+	ck_assert_int_eq(child_wait(run), 7);
+	WAIT_UNTIL(exists("report.json"));
+	ck_assert_int_eq(integer_at(report(), "processes/app=sh/exit_status"), 7);
+	ck_assert_uint_eq(length_at(ask("dump", "{'all':true,'app':'sh'}"), "processes"), 1);
+}
+
+START_TEST(a_job_that_the_restarted_daemon_never_sampled_is_reported)
+{
+	pid_t run = start_job_while_the_daemon_is_away();
+
+	daemon_start("--sample-interval 1h");
+	assert_job_is_reported_once(run);
+}
+END_TEST
+
+START_TEST(a_job_that_the_restarted_daemon_found_is_reported_once)
+{
+	pid_t run = start_job_while_the_daemon_is_away();
+
+	daemon_start("");
+	WAIT_UNTIL(at(ask("dump", "{}"), "processes/app=sh"));
+	assert_job_is_reported_once(run);
+}
+END_TEST
+
 START_TEST(a_stopped_daemon_holds_up_neither_signals_nor_ctrl_c)
 {
 	ck_assert_int_eq(mkfifo("go", 0600), 0);
@@ -554,6 +605,8 @@ Suite *test_suite(void)
 	                an_attached_run_finds_children_of_parents_never_sampled,
 	                a_report_on_stdout_follows_the_programs_output, a_limit_on_file_size_does_not_cost_the_status,
 	                a_job_may_clear_out_the_temporary_folder, an_attached_run_outlasts_a_restart,
+	                a_job_that_the_restarted_daemon_never_sampled_is_reported,
+	                a_job_that_the_restarted_daemon_found_is_reported_once,
 	                a_stopped_daemon_holds_up_neither_signals_nor_ctrl_c,
 	                a_signal_before_the_start_keeps_the_job_from_starting,
 	                series_that_a_shared_daemon_did_not_keep_are_counted,

@@ -35,7 +35,7 @@ void job_prepare(struct job *job)
 
 /* The daemon may restart during a long job. The job goes on whatever the answer: the daemon need not know an orphan,
  * and its absence shows when the report is due. */
-static void tell_daemon(struct job *job, const char *method, json_t *params)
+static bool tell_daemon(struct job *job, const char *method, json_t *params)
 {
 	AUTO(drop_json) json_t *owned = params;
 	int r = rpc_reconnect(&job->rpc, job->socket_path);
@@ -43,6 +43,14 @@ static void tell_daemon(struct job *job, const char *method, json_t *params)
 	if (r == 0)
 		r = rpc_call(&job->rpc, method, json_incref(owned), NULL);
 	job->daemon_is_silent = r == -ETIMEDOUT;
+	return r == 0;
+}
+
+/* The program may be over before the next sample. If the daemon is away at its start, there is still its zombie. */
+static void announce(struct job *job)
+{
+	if (!job->announced)
+		job->announced = tell_daemon(job, "track", json_pack("{s:i}", "pid", job->pid));
 }
 
 static _Noreturn void become(const struct job *job, char **argv, int error_pipe)
@@ -95,8 +103,7 @@ int job_start(struct job *job, char **argv)
 		ctl_note("cannot run %s: %s", argv[0], strerror(error));
 		return error == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN;
 	}
-	/* It may be over before the next sample. */
-	tell_daemon(job, "track", json_pack("{s:i}", "pid", job->pid));
+	announce(job);
 	return EXIT_SUCCESS;
 }
 
@@ -133,6 +140,7 @@ static void note_end(struct job *job, const siginfo_t *child, uint64_t peak_rss)
 		job->ended = true;
 		job->wait_status = wait_status_of(child);
 		job->elapsed = clock_ns(CLOCK_MONOTONIC) - job->began;
+		announce(job);
 	}
 	job->peak_rss = greatest(job->peak_rss, peak_rss);
 	if (is_program || !job->daemon_is_silent)

@@ -8,7 +8,7 @@
 struct job {
 	const char *socket_path; /* of the daemon that watches it */
 	struct rpc rpc;
-	bool daemon_is_silent;
+	bool daemon_is_silent, announced;
 
 	pid_t pid;
 	bool ended;
