@@ -397,6 +397,7 @@ START_TEST(nothing_is_left_behind)
 	ck_assert(is_over(integer_at(parsed(file_read("status")), "pid")));
 	ck_assert_str_eq(shell("ls tmp").out, "");
 
+	output("mkdir -m 711 %0120d", 0);
 	ck_assert_int_eq(shell("TMPDIR=$PWD/%0120d statctl run true", 0).status, 0);
 }
 END_TEST
