@@ -16,8 +16,8 @@ WARNINGS := -Wall -Wextra -Wshadow -Wformat=2 -Wvla $(if $(WERROR),-Werror)
 WARNINGS += $(if $(filter thread,$(SANITIZE)),-Wno-tsan)
 SANITIZERS := $(if $(SANITIZE),-fsanitize=$(SANITIZE) -fno-sanitize-recover=all -fno-omit-frame-pointer)
 STATD_CPPFLAGS := -D_GNU_SOURCE -I. -Iclient/include
-STATD_CFLAGS := -std=gnu11 -fPIC -fvisibility=hidden -pthread $(WARNINGS) -Wstrict-prototypes -Wmissing-prototypes
-STATD_CXXFLAGS := -std=gnu++17 -pthread $(WARNINGS)
+STATD_CFLAGS := -std=gnu23 -fPIC -fvisibility=hidden -pthread $(WARNINGS) -Wstrict-prototypes -Wmissing-prototypes
+STATD_CXXFLAGS := -std=gnu++23 -pthread $(WARNINGS)
 
 objects = $(patsubst %,$(BUILD)/obj/%.o,$(basename $(1)))
 # Asked only when a recipe runs, so that `make setup test` works before the packages are there.

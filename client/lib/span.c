@@ -11,28 +11,46 @@ statd_span statd_span_get(const char *name)
 	return (statd_span){ handle_get(&(struct request){ KIND_SPAN, name, NULL, 0 }) };
 }
 
+enum admission {
+	REFUSED,
+	STACKED,
+	RECORDED, /* and stacked */
+};
+
+struct entrance {
+	uint32_t number;
+	enum admission admission;
+};
+
 static int admit_locked(struct segment *segment, void *context)
 {
-	const uint32_t *number = context;
+	struct entrance *entrance = context;
 	int r = thread_join(segment);
 
 	if (r < 0)
 		return r;
 	r = records_span_names(segment);
-	if (process_records())
+	entrance->admission = process_records() ? RECORDED : STACKED;
+	if (entrance->admission == RECORDED)
 		profile_admit(segment);
 	else
 		__atomic_store_n(&statd_thread_slots->spans, segment->spans, __ATOMIC_RELAXED);
-	if (*number <= segment->spans)
+	if (entrance->number <= segment->spans)
 		return 0;
 	return r < 0 ? r : -EINVAL;
 }
 
-/* Whether this thread has a stack, in a segment that names the span. */
-static bool admit(uint32_t number)
+/* Gives this thread a stack, in a segment that names the span. Callers act on this answer and do not look again: any
+ * order zeroes the thread's bounds, also one to record on. */
+static enum admission admit(uint32_t number)
 {
-	return number - 1 < __atomic_load_n(&statd_thread_slots->spans, __ATOMIC_RELAXED) || profile_thread(number) ||
-	       process_run(admit_locked, &number) == 0;
+	struct entrance entrance = { .number = number };
+
+	if (number - 1 < __atomic_load_n(&statd_thread_slots->spans, __ATOMIC_RELAXED))
+		return STACKED;
+	if (profile_thread(number))
+		return RECORDED;
+	return process_run(admit_locked, &entrance) == 0 ? entrance.admission : REFUSED;
 }
 
 /* The usual way to record, which makes no call: a ring, and the cycle counter. */
@@ -61,9 +79,10 @@ static inline void push(struct thread *thread, uint32_t number, uint64_t item, u
 
 __attribute__((noinline)) static void begin_with_care(uint32_t number, uint64_t item)
 {
-	if (number && admit(number))
-		push(this_thread, number, item,
-		     profile_thread(number) ? profile_time(this_thread->recorder.cycles) : 0);
+	enum admission admission = number ? admit(number) : REFUSED;
+
+	if (admission != REFUSED)
+		push(this_thread, number, item, admission == RECORDED ? profile_time(this_thread->recorder.cycles) : 0);
 }
 
 void statd_span_begin_slowly(statd_span span, uint64_t item)
@@ -89,24 +108,25 @@ static inline void pop_recorded(struct thread *thread, uint32_t top, uint64_t en
 		profile_checkpoint();
 }
 
-static void pop(void)
+static void pop(enum admission admission)
 {
-	struct thread *recorded = profile_thread(0);
 	uint32_t top = this_thread->record->depth - 1;
 
-	if (recorded && top < SPAN_DEPTH_MAX) {
-		pop_recorded(recorded, top, profile_time(recorded->recorder.cycles));
+	if (admission == RECORDED && top < SPAN_DEPTH_MAX) {
+		pop_recorded(this_thread, top, profile_time(this_thread->recorder.cycles));
 		return;
 	}
-	if (recorded)
-		profile_lose(recorded);
+	if (admission == RECORDED)
+		profile_lose(this_thread);
 	__atomic_store_n(&this_thread->record->depth, top, __ATOMIC_RELAXED);
 }
 
 /* An end also closes the spans inside it, so that one missed end does not spoil all that follows. */
 __attribute__((noinline)) static void end_with_care(uint32_t number)
 {
-	if (!number || !admit(number))
+	enum admission admission = number ? admit(number) : REFUSED;
+
+	if (admission == REFUSED)
 		return;
 
 	struct thread_record *stack = this_thread->record;
@@ -118,7 +138,7 @@ __attribute__((noinline)) static void end_with_care(uint32_t number)
 	if ((!level || level != stack->depth) && stack->unbalanced < UINT32_MAX)
 		__atomic_store_n(&stack->unbalanced, stack->unbalanced + 1, __ATOMIC_RELAXED);
 	while (level && this_thread->record->depth >= level)
-		pop();
+		pop(admission);
 }
 
 void statd_span_end_slowly(statd_span span)
@@ -137,12 +157,10 @@ static void mark(enum span_kind kind, uint32_t number, uint64_t item, const uint
 {
 	if (__atomic_load_n(&process->segment, __ATOMIC_RELAXED) && !process_records())
 		return;
-
-	struct thread *thread = admit(number) ? profile_thread(number) : NULL;
-
-	if (!thread)
+	if (admit(number) != RECORDED)
 		return;
 
+	struct thread *thread = this_thread;
 	uint64_t now = profile_time(thread->recorder.cycles);
 	uint32_t depth = (uint32_t)least(thread->record->depth, SPAN_DEPTH_MAX);
 

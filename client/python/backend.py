@@ -21,7 +21,7 @@ ROOT = HERE / BUNDLED if (HERE / BUNDLED).is_dir() else HERE.parent.parent
 LIBRARY_FOLDERS = ["proto", "client/lib", "client/tensor"]
 SONAME = "libstatd.so.0"
 TAG = "cp311-abi3-" + re.sub(r"\W", "_", sysconfig.get_platform())
-FLAGS = ["-std=gnu11", "-D_GNU_SOURCE", "-fPIC", "-fvisibility=hidden", "-pthread", "-ffunction-sections", "-O2"]
+FLAGS = ["-std=gnu23", "-D_GNU_SOURCE", "-fPIC", "-fvisibility=hidden", "-pthread", "-ffunction-sections", "-O2"]
 
 
 def files(base: Path, folders: list[str], *suffixes: str) -> dict[str, Path]:
