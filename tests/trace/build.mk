@@ -18,10 +18,9 @@ $(BUILD)/bench/lttng_session: tests/bench/programs/lttng_session
 	install -D $< $@
 
 # `make test-trace-reader` loads a trace in a reader from npm.
-SETUP_PACKAGES += $(call for_goals,test-trace-reader,$(if $(shell command -v npm),,npm))
 $(BUILD)/trace-reader/node_modules: tests/trace/package.json tests/trace/package-lock.json | $(filter setup,$(MAKECMDGOALS))
 	install -D -m 644 -t $(@D) $^
-	cd $(@D) && npm ci --ignore-scripts --no-audit --no-fund --silent
+	cd $(@D) && npm ci --engine-strict --ignore-scripts --no-audit --no-fund --silent
 
 .PHONY: test-trace-reader
 test-trace-reader: all $(BUILD)/trace-reader/node_modules
