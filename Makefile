@@ -30,7 +30,11 @@ LINK = $(CC) $(CFLAGS) $(SANITIZERS) -pthread $(LDFLAGS) -o $@ $(filter %.o %.a,
 .DELETE_ON_ERROR:
 all:
 
-$(BUILD)/obj/%.o: %.c | $(filter setup,$(MAKECMDGOALS))
+$(BUILD)/obj/compiler.i: proto/compiler.h | $(filter setup,$(MAKECMDGOALS))
+	@mkdir -p $(@D)
+	$(CC) -E -o $@ $<
+
+$(BUILD)/obj/%.o: %.c | $(BUILD)/obj/compiler.i
 	@mkdir -p $(@D)
 	$(CC) $(STATD_CPPFLAGS) $(call flags_of,$(PACKAGES)) $(CPPFLAGS) $(STATD_CFLAGS) $(SANITIZERS) $(CFLAGS) -MMD -MP -c -o $@ $<
 

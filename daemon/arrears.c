@@ -7,10 +7,10 @@ void debt_set(struct arrears *arrears, struct debt *debt, uint64_t since)
 	debt_clear(arrears, debt);
 	debt->since = since;
 
-	struct debt *earlier = arrears->debts ? arrears->debts->prev : NULL;
+	struct debt *earlier = arrears->debts ? arrears->debts->prev : nullptr;
 
 	while (earlier && earlier->since > since)
-		earlier = earlier == arrears->debts ? NULL : earlier->prev;
+		earlier = earlier == arrears->debts ? nullptr : earlier->prev;
 	DL_APPEND_ELEM(arrears->debts, earlier, debt);
 }
 

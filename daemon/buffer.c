@@ -3,7 +3,7 @@
 bool buffer_grow(struct buffer *buffer, size_t more)
 {
 	size_t capacity = greatest(buffer->size + more, buffer->capacity + buffer->capacity / 2 + 256);
-	char *bytes = buffer->failed ? NULL : realloc(buffer->bytes, capacity);
+	char *bytes = buffer->failed ? nullptr : realloc(buffer->bytes, capacity);
 
 	if (!bytes) {
 		buffer->failed = true;
@@ -32,12 +32,12 @@ char *buffer_take(struct buffer *buffer)
 
 	char *bytes = buffer->bytes;
 
-	*buffer = (struct buffer){ 0 };
+	*buffer = (struct buffer){};
 	return bytes;
 }
 
 void buffer_free(struct buffer *buffer)
 {
 	free(buffer->bytes);
-	*buffer = (struct buffer){ 0 };
+	*buffer = (struct buffer){};
 }

@@ -85,12 +85,12 @@ void log_fields(int priority, const char *message, const struct log_field *field
 		to_stderr(message);
 }
 
-__attribute__((format(printf, 2, 0))) static void log_formatted(int priority, const char *format, va_list arguments)
+[[gnu::format(printf, 2, 0)]] static void log_formatted(int priority, const char *format, va_list arguments)
 {
 	char message[LINE_SIZE];
 
 	vsnprintf(message, sizeof(message), format, arguments);
-	log_fields(priority, message, NULL, 0);
+	log_fields(priority, message, nullptr, 0);
 }
 
 void log_line(int priority, const char *format, ...)

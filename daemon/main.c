@@ -53,17 +53,15 @@ static void make_folders(const char *path, mode_t mode)
 	}
 }
 
-static void feed_watchdog(void *unused)
+static void feed_watchdog(void *)
 {
-	(void)unused;
 	sd_notify(false, "WATCHDOG=1");
 }
 
-static void on_signal(evutil_socket_t number, short what, void *context)
+static void on_signal(evutil_socket_t number, short, void *context)
 {
 	struct daemon *daemon = context;
 
-	(void)what;
 	if (number == SIGCONT)
 		sampler_time_period(daemon->manager.sampler);
 	else
@@ -80,12 +78,12 @@ static int add_events(struct daemon *daemon)
 
 	for (size_t i = 0; i < LENGTH(signals); i++) {
 		daemon->signals[i] = evsignal_new(base, signals[i], on_signal, daemon);
-		if (!daemon->signals[i] || event_add(daemon->signals[i], NULL) < 0)
+		if (!daemon->signals[i] || event_add(daemon->signals[i], nullptr) < 0)
 			return -ENOMEM;
 	}
 	if (sd_watchdog_enabled(false, &us) <= 0)
 		return 0;
-	daemon->watchdog = event_new(base, -1, EV_PERSIST, on_watchdog, NULL);
+	daemon->watchdog = event_new(base, -1, EV_PERSIST, on_watchdog, nullptr);
 	if (!daemon->watchdog)
 		return -ENOMEM;
 	timer_set(daemon->watchdog, us * MICROSECOND / 2);
@@ -152,7 +150,7 @@ static void daemon_run(struct daemon *daemon)
 
 	/* What clients have sent by now still counts. */
 	uint64_t deadline = clock_ns(CLOCK_MONOTONIC) + DRAIN_TIME;
-	struct barrier barrier = { 0 };
+	struct barrier barrier = {};
 
 	sd_notify(false, "STOPPING=1\nSTATUS=Stopping");
 	listener_stop(&daemon->listener);

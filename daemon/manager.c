@@ -89,7 +89,7 @@ int manager_apply(struct manager *manager, struct change *change, bool acknowled
 static enum progress rewrite_end(struct manager *manager)
 {
 	free(manager->rewrite_cursor);
-	manager->rewrite_cursor = NULL;
+	manager->rewrite_cursor = nullptr;
 	return PROGRESS_DONE;
 }
 
@@ -174,7 +174,7 @@ bool manager_own_rss(uint64_t *ret_bytes)
 
 static void name_user(struct user *user)
 {
-	struct passwd entry, *found = NULL;
+	struct passwd entry, *found = nullptr;
 	char strings[4096];
 
 	getpwuid_r(user->uid, &entry, strings, sizeof(strings), &found);
@@ -215,10 +215,10 @@ int manager_open(struct manager *manager)
 	if (r < 0)
 		return r;
 	manager->base = event_loop_new();
-	manager->flush = manager->base ? evtimer_new(manager->base, on_flush, manager) : NULL;
+	manager->flush = manager->base ? evtimer_new(manager->base, on_flush, manager) : nullptr;
 	if (!manager->flush || task_init(&manager->rewrite, &manager->scheduler, LANE_OF_DAEMON, rewrite_run) < 0)
 		return log_failure(-ENOMEM, "cannot start the event loop");
-	return store_open(*folder ? folder : NULL, &manager->model, &manager->store);
+	return store_open(*folder ? folder : nullptr, &manager->model, &manager->store);
 }
 
 void manager_close(struct manager *manager)

@@ -26,7 +26,7 @@ static bool is_blamed(const struct gathering *gathering, const char *name)
 /* The earliest findings are nearest to the cause. */
 static void find_blamed(struct gathering *gathering, const struct process *process)
 {
-	const struct finding *finding = process->notable ? process->entry.user->findings : NULL;
+	const struct finding *finding = process->notable ? process->entry.user->findings : nullptr;
 
 	for (; finding && gathering->blamed_count < BLAMED_MAX; finding = finding->next) {
 		const char *name = finding->texts[FINDING_NAME];
@@ -41,7 +41,7 @@ static void gather(struct gathering *gathering, const struct watch_view *view, c
 	bool blamed = is_blamed(gathering, view->name);
 
 	if (blamed || gathering->unblamed_count++ < UNBLAMED_MAX)
-		report_put_watch(&gathering->watches, view, blamed ? history : NULL);
+		report_put_watch(&gathering->watches, view, blamed ? history : nullptr);
 }
 
 static void gather_segment(struct gathering *gathering, struct segment *segment)
@@ -60,7 +60,7 @@ static void gather_segment(struct gathering *gathering, struct segment *segment)
 
 void manager_report(struct process *process, const struct thread *threads, uint64_t wall_ahead)
 {
-	struct gathering gathering = { 0 };
+	struct gathering gathering = {};
 	struct watch_view view;
 
 	if (process->state != PROCESS_UNTRACKED)

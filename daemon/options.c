@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <getopt.h>
 #include <inttypes.h>
+#include <stdckdint.h>
 #include <stdio.h>
 #include <strings.h>
 
@@ -37,20 +38,20 @@ static const char help[] =
 	"For an ordinary user, the defaults lie in $XDG_RUNTIME_DIR and $XDG_STATE_HOME.\n";
 
 static const struct option known[] = {
-	{ "socket", required_argument, NULL, 's' },
-	{ "state-dir", required_argument, NULL, 'd' },
-	{ "no-store", no_argument, NULL, 'n' },
-	{ "sample-interval", required_argument, NULL, 'i' },
-	{ "growth-interval", required_argument, NULL, 'g' },
-	{ "period", required_argument, NULL, 'p' },
-	{ "summary-interval", required_argument, NULL, 'u' },
-	{ "driver-root", required_argument, NULL, 'r' },
-	{ "metrics", required_argument, NULL, 'm' },
-	{ "limit", required_argument, NULL, 'l' },
-	{ "quiet", no_argument, NULL, 'q' },
-	{ "help", no_argument, NULL, 'h' },
-	{ "version", no_argument, NULL, 'V' },
-	{ 0 },
+	{ "socket", required_argument, nullptr, 's' },
+	{ "state-dir", required_argument, nullptr, 'd' },
+	{ "no-store", no_argument, nullptr, 'n' },
+	{ "sample-interval", required_argument, nullptr, 'i' },
+	{ "growth-interval", required_argument, nullptr, 'g' },
+	{ "period", required_argument, nullptr, 'p' },
+	{ "summary-interval", required_argument, nullptr, 'u' },
+	{ "driver-root", required_argument, nullptr, 'r' },
+	{ "metrics", required_argument, nullptr, 'm' },
+	{ "limit", required_argument, nullptr, 'l' },
+	{ "quiet", no_argument, nullptr, 'q' },
+	{ "help", no_argument, nullptr, 'h' },
+	{ "version", no_argument, nullptr, 'V' },
+	{},
 };
 
 static int parse_interval(const char *option, const char *text, bool may_be_zero, uint64_t *ret_ns)
@@ -75,8 +76,7 @@ static int parse_amount(const char *text, uint64_t *ret_amount)
 		if (strncasecmp(unit, &prefixes[i], 1) == 0)
 			scale = KIB << (10 * i);
 	unit += scale > 1;
-	if ((*unit && strcasecmp(unit, "B") != 0 && strcasecmp(unit, "iB") != 0) ||
-	    __builtin_mul_overflow(number, scale, ret_amount))
+	if ((*unit && strcasecmp(unit, "B") != 0 && strcasecmp(unit, "iB") != 0) || ckd_mul(ret_amount, number, scale))
 		return -EINVAL;
 	return 0;
 }
@@ -108,7 +108,7 @@ static int parse_metrics(const char *text, struct options *options)
 	bool bracketed = *host == '[';
 	size_t size = strcspn(host += bracketed, bracketed ? "]" : ":");
 	const char *colon = host + size + (host[size] == ']');
-	char *rest = NULL;
+	char *rest = nullptr;
 	unsigned long port = *colon == ':' && isdigit((unsigned char)colon[1]) ? strtoul(colon + 1, &rest, 10) : 0;
 
 	if (rest && *rest == '/')
@@ -160,7 +160,7 @@ static int choose_state_dir(const char *path, char *folder)
 
 int options_parse(int argc, char **argv, struct options *options)
 {
-	const char *socket = NULL, *state_dir = NULL;
+	const char *socket = nullptr, *state_dir = nullptr;
 	bool store = true;
 	int r = 0;
 
@@ -171,7 +171,7 @@ int options_parse(int argc, char **argv, struct options *options)
 		.summary_interval = 300 * SECOND,
 	};
 	quota_default(&options->quota);
-	for (int letter; r == 0 && (letter = getopt_long(argc, argv, "h", known, NULL)) != -1;) {
+	for (int letter; r == 0 && (letter = getopt_long(argc, argv, "h", known, nullptr)) != -1;) {
 		switch (letter) {
 		case 's':
 			socket = optarg;

@@ -58,7 +58,7 @@ void task_cancel(struct task *task)
 {
 	if (task->queue)
 		DL_DELETE(*task->queue, task); /* NOLINT(clang-analyzer-core.NullDereference): it is in that list */
-	task->queue = NULL;
+	task->queue = nullptr;
 }
 
 static struct task *lane_next(struct lane *lane)
@@ -88,7 +88,7 @@ struct event_base *event_loop_new(void)
 	struct event_config *config = event_config_new();
 
 	if (!config)
-		return NULL;
+		return nullptr;
 	event_config_set_flag(config, EVENT_BASE_FLAG_IGNORE_ENV);
 	event_config_require_features(config, EV_FEATURE_ET);
 
@@ -98,9 +98,8 @@ struct event_base *event_loop_new(void)
 	return base;
 }
 
-static void on_nap_over(evutil_socket_t fd, short what, void *context)
+static void on_nap_over(evutil_socket_t, short, void *)
 {
-	(void)fd, (void)what, (void)context;
 }
 
 static void look_for_events(struct scheduler *scheduler, struct event_base *base)
@@ -109,7 +108,7 @@ static void look_for_events(struct scheduler *scheduler, struct event_base *base
 	bool nap = waiting && ++scheduler->waits > WAITS_BEFORE_NAP;
 
 	if (nap)
-		event_base_once(base, -1, EV_TIMEOUT, on_nap_over, NULL, &(struct timeval){ .tv_usec = 1000 });
+		event_base_once(base, -1, EV_TIMEOUT, on_nap_over, nullptr, &(struct timeval){ .tv_usec = 1000 });
 	event_base_loop(base, EVLOOP_ONCE | (scheduler->ready || (waiting && !nap) ? EVLOOP_NONBLOCK : 0));
 }
 
@@ -160,7 +159,7 @@ void timer_set(struct event *timer, uint64_t ns)
 
 void timer_ensure(struct event *timer, uint64_t ns)
 {
-	if (!evtimer_pending(timer, NULL))
+	if (!evtimer_pending(timer, nullptr))
 		timer_set(timer, ns);
 }
 
@@ -168,5 +167,5 @@ void event_drop(struct event **event)
 {
 	if (*event)
 		event_free(*event);
-	*event = NULL;
+	*event = nullptr;
 }

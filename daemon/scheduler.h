@@ -28,7 +28,7 @@ struct scheduler {
 	unsigned waits; /* turns in a row in which tasks only waited */
 };
 
-#define LANE_OF_DAEMON ((uid_t)-1)
+#define LANE_OF_DAEMON ((uid_t) - 1)
 
 /* Returns 0 or -ENOMEM. */
 int task_init(struct task *task, struct scheduler *scheduler, uid_t uid,
@@ -50,11 +50,10 @@ void scheduler_turn(struct scheduler *scheduler, struct event_base *base);
 void scheduler_free(struct scheduler *scheduler);
 
 /* Defines a libevent callback `name` that passes its context to `handler`. */
-#define EVENT_HANDLER(name, handler)                                    \
-	static void name(evutil_socket_t fd, short what, void *context) \
-	{                                                               \
-		(void)fd, (void)what;                                   \
-		handler(context);                                       \
+#define EVENT_HANDLER(name, handler)                            \
+	static void name(evutil_socket_t, short, void *context) \
+	{                                                       \
+		handler(context);                               \
 	}
 
 /* Sets a timer to go off this long from now. */

@@ -1,17 +1,16 @@
 /* The few macros and helpers that every part uses. */
 #pragma once
 
-#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 #include <stdlib.h>
 #include <time.h>
 #include <unistd.h>
 
-#define AUTO(fn) __attribute__((cleanup(fn)))
-#define PRINTF(format_index) __attribute__((format(printf, format_index, (format_index) + 1)))
+#define AUTO(fn) [[gnu::cleanup(fn)]]
+#define PRINTF(format_index) [[gnu::format(printf, format_index, (format_index) + 1)]]
 #define LENGTH(array) (sizeof(array) / sizeof((array)[0]))
-#define CONTAINER_OF(pointer, type, member) ((type *)(void *)((char *)(pointer)-offsetof(type, member)))
+#define CONTAINER_OF(pointer, type, member) ((type *)(void *)((char *)(pointer) - offsetof(type, member)))
 
 #define KIB UINT64_C(1024)
 #define MIB (1024 * KIB)
@@ -44,7 +43,7 @@ static inline int take_fd(int *fd)
 
 static inline uint64_t clock_ns(clockid_t clock)
 {
-	struct timespec now = { 0 };
+	struct timespec now = {};
 
 	clock_gettime(clock, &now);
 	return (uint64_t)now.tv_sec * SECOND + (uint64_t)now.tv_nsec;

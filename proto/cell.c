@@ -1,6 +1,7 @@
 #include "proto/cell.h"
 
 #include <errno.h>
+#include <stdckdint.h>
 
 static pair pair_subtract(pair a, pair b)
 {
@@ -11,7 +12,7 @@ static int64_t signed_add(int64_t a, int64_t b)
 {
 	int64_t sum;
 
-	if (__builtin_add_overflow(a, b, &sum) || sum == INT64_MIN)
+	if (ckd_add(&sum, a, b) || sum == INT64_MIN)
 		return a < 0 ? -INT64_MAX : INT64_MAX;
 	return sum;
 }
@@ -32,7 +33,7 @@ int resource_cover(struct resource_cell **resource)
 struct balance resource_balance(const struct resource_cell *resource)
 {
 	if (!resource)
-		return (struct balance){ 0 };
+		return (struct balance){};
 
 	pair held = resource->counts.acquired - resource->counts.released;
 	struct balance balance = { (int64_t)held[PAIR_COUNT], (int64_t)held[PAIR_SUM] };
@@ -165,7 +166,7 @@ static uint64_t timer_percentile(const struct timer_cell *timer, uint64_t percen
 struct timer_summary timer_summarize(const struct timer_cell *timer)
 {
 	if (!timer || !timer->head.seen[PAIR_COUNT])
-		return (struct timer_summary){ 0 };
+		return (struct timer_summary){};
 	return (struct timer_summary){
 		.count = timer->head.seen[PAIR_COUNT],
 		.sum = timer->head.seen[PAIR_SUM],
@@ -184,7 +185,7 @@ void cell_clear(enum kind kind, union cell *cell)
 		free(cell->timer);
 	if (kind == KIND_RESOURCE)
 		free(cell->resource);
-	*cell = (union cell){ 0 };
+	*cell = (union cell){};
 }
 
 size_t cell_size(enum kind kind, union cell cell)
@@ -222,7 +223,7 @@ int cell_merge(enum kind kind, union cell *into, union cell from)
 
 int cell_copy(enum kind kind, union cell *into, union cell from)
 {
-	union cell copy = { 0 };
+	union cell copy = {};
 	int r = cell_merge(kind, &copy, from);
 
 	if (r < 0)

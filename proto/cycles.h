@@ -8,9 +8,9 @@ bool cycles_are_clock(void);
 
 static inline uint64_t cycles_now(void)
 {
-#if defined(__x86_64__)
+#ifdef __x86_64__
 	return __builtin_ia32_rdtsc();
-#elif defined(__aarch64__)
+#elifdef __aarch64__
 	uint64_t cycles;
 
 	__asm__ volatile("isb; mrs %0, cntvct_el0" : "=r"(cycles));

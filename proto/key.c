@@ -70,9 +70,9 @@ int labels_encode(struct label *list, size_t count, struct labels *ret_labels)
 /* Returns the end of the string at `at`, past its NUL, or NULL if it is no valid one. */
 static const char *skip_text(const char *at, const char *end, size_t size_min, size_t size_max)
 {
-	const char *nul = at ? memchr(at, '\0', (size_t)(end - at)) : NULL;
+	const char *nul = at ? memchr(at, '\0', (size_t)(end - at)) : nullptr;
 
-	return nul && text_check(at, (size_t)(nul - at), size_min, size_max) == 0 ? nul + 1 : NULL;
+	return nul && text_check(at, (size_t)(nul - at), size_min, size_max) == 0 ? nul + 1 : nullptr;
 }
 
 bool key_valid(struct key key)
@@ -97,7 +97,7 @@ bool key_valid(struct key key)
 char *key_describe(char *to, size_t capacity, struct key key)
 {
 	struct text text = { to, 0, capacity };
-	struct label label = { 0 };
+	struct label label = {};
 
 	text_add(&text, "%s", key.bytes);
 	for (const char *separator = "{"; key_next_label(key, &label); separator = ",")

@@ -11,7 +11,7 @@ int segment_map_extend(struct segment_map *map, int fd, int protection)
 		return -EFBIG;
 
 	size_t end = segment_extent_end(extent);
-	void *memory = mmap(NULL, end - map->size, protection, MAP_SHARED, fd, (off_t)map->size);
+	void *memory = mmap(nullptr, end - map->size, protection, MAP_SHARED, fd, (off_t)map->size);
 
 	if (memory == MAP_FAILED)
 		return -errno;
@@ -24,19 +24,19 @@ void segment_unmap(struct segment_map *map)
 {
 	for (unsigned i = 0; i < SEGMENT_EXTENTS && map->extents[i]; i++)
 		munmap(map->extents[i], segment_extent_end(i) - segment_extent_start(i));
-	*map = (struct segment_map){ 0 };
+	*map = (struct segment_map){};
 }
 
 void *segment_at(const struct segment_map *map, size_t offset, size_t size)
 {
 	if (offset < SEGMENT_HEADER_SIZE || offset % SEGMENT_ALIGN ||
 	    offset >= __atomic_load_n(&map->size, __ATOMIC_ACQUIRE))
-		return NULL;
+		return nullptr;
 
 	unsigned extent = segment_extent(offset);
 
 	if (size > segment_extent_end(extent) - offset)
-		return NULL;
+		return nullptr;
 	return map->extents[extent] + (offset - segment_extent_start(extent));
 }
 
@@ -77,7 +77,7 @@ static int read_timer(const struct timer_head *shared, struct timer_cell **timer
 
 static int read_resource(const struct resource_counts *shared, enum pass pass, struct resource_cell **resource)
 {
-	struct resource_counts counts = { 0 };
+	struct resource_counts counts = {};
 	int r = resource_cover(resource);
 
 	if (r < 0)

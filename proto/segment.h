@@ -48,7 +48,7 @@ struct segment_header {
 	uint64_t exit_rss, exit_rss_peak; /* bytes, at the clean exit; 0 if unknown */
 	uint64_t lost;                    /* updates and gets that found no room */
 	char app[NAME_BYTES_MAX + 1];
-	_Alignas(SEGMENT_ALIGN) uint64_t step;
+	alignas(SEGMENT_ALIGN) uint64_t step;
 	uint64_t obeyed;     /* the sequence of the last orders carried out; a doorbell follows */
 	uint64_t spans_lost; /* by threads that could get no ring */
 };
@@ -262,14 +262,14 @@ struct span_ring_record {
 	struct ring ring;
 };
 
-_Static_assert(SEGMENT_ORDERS_OFFSET + sizeof(struct segment_orders) <= SEGMENT_HEADER_SIZE, "the orders do not fit");
-_Static_assert(sizeof(struct sample_slot) == 128, "the layout is fixed by SEGMENT_VERSION");
-_Static_assert(sizeof(struct span_slot) == 32, "the layout is fixed by SEGMENT_VERSION");
-_Static_assert(sizeof(struct segment_header) <= SEGMENT_ORDERS_OFFSET, "the header runs into the orders");
-_Static_assert(offsetof(struct segment_header, step) == 320, "the layout is fixed by SEGMENT_VERSION");
-_Static_assert(offsetof(struct series_record, key) == 32, "the layout is fixed by SEGMENT_VERSION");
-_Static_assert(sizeof(struct cell_record) == SEGMENT_ALIGN, "a cell is one cache line");
-_Static_assert(sizeof(struct finding_slot) == 4096, "the layout is fixed by SEGMENT_VERSION");
+static_assert(SEGMENT_ORDERS_OFFSET + sizeof(struct segment_orders) <= SEGMENT_HEADER_SIZE, "the orders do not fit");
+static_assert(sizeof(struct sample_slot) == 128, "the layout is fixed by SEGMENT_VERSION");
+static_assert(sizeof(struct span_slot) == 32, "the layout is fixed by SEGMENT_VERSION");
+static_assert(sizeof(struct segment_header) <= SEGMENT_ORDERS_OFFSET, "the header runs into the orders");
+static_assert(offsetof(struct segment_header, step) == 320, "the layout is fixed by SEGMENT_VERSION");
+static_assert(offsetof(struct series_record, key) == 32, "the layout is fixed by SEGMENT_VERSION");
+static_assert(sizeof(struct cell_record) == SEGMENT_ALIGN, "a cell is one cache line");
+static_assert(sizeof(struct finding_slot) == 4096, "the layout is fixed by SEGMENT_VERSION");
 
 /* Where a segment's extents lie in this process. */
 struct segment_map {

@@ -35,19 +35,19 @@ static inline void count_update(uint64_t *count, uint64_t amount)
 }
 
 /* How many, and how much in all. One instruction moves both, so a kill or a preemption never parts them. */
-typedef uint64_t pair __attribute__((vector_size(16)));
+typedef uint64_t pair [[gnu::vector_size(16)]];
 enum {
 	PAIR_COUNT,
 	PAIR_SUM,
 };
 
 /* ThreadSanitizer knows no 16-byte relaxed access. */
-__attribute__((no_sanitize("thread"))) static inline pair pair_load(const pair *cell)
+[[gnu::no_sanitize("thread")]] static inline pair pair_load(const pair *cell)
 {
 	return *(const volatile pair *)cell;
 }
 
-__attribute__((no_sanitize("thread"))) static inline void pair_update(pair *cell, pair more)
+[[gnu::no_sanitize("thread")]] static inline void pair_update(pair *cell, pair more)
 {
 	pair old = *cell, sum = old + more, bits = old | more | sum;
 

@@ -41,7 +41,8 @@ unsigned verdict_judge(struct judge *judge, struct tensor_sample *sample)
 
 static void add_blame(struct text *text, const struct blame *blame)
 {
-	const char *before = blame->count > 0 ? blame->ops[0] : NULL, *after = blame->count > 1 ? blame->ops[1] : NULL;
+	const char *before = blame->count > 0 ? blame->ops[0] : nullptr,
+		   *after = blame->count > 1 ? blame->ops[1] : nullptr;
 
 	if (!blame->between) {
 		for (size_t i = 0; i < blame->count; i++)
@@ -107,7 +108,7 @@ void verdict_describe(enum verdict verdict, const char *name, const struct tenso
 	struct text details = { ret_words->details, 0, sizeof(ret_words->details) };
 
 	ret_words->kind = verdict == VERDICT_NONFINITE ? "nonfinite" : "stomp";
-	ret_words->op = blame->count && !blame->between ? blame->ops[0] : NULL;
+	ret_words->op = blame->count && !blame->between ? blame->ops[0] : nullptr;
 	text_add(&details, "{");
 	if (verdict == VERDICT_NONFINITE)
 		describe_nonfinite(&message, &details, name, sample, blame);

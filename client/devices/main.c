@@ -34,7 +34,7 @@ struct worker {
 	uint64_t start_at, pause;
 };
 
-static _Noreturn void refuse(const char *problem, const char *argument)
+[[noreturn]] static void refuse(const char *problem, const char *argument)
 {
 	char shown[256];
 
@@ -45,14 +45,14 @@ static _Noreturn void refuse(const char *problem, const char *argument)
 static struct options parse_options(int argc, char **argv)
 {
 	static const struct option known[] = {
-		{ "socket", required_argument, NULL, 's' },   { "driver-root", required_argument, NULL, 'd' },
-		{ "interval", required_argument, NULL, 'i' }, { "help", no_argument, NULL, 'h' },
-		{ "version", no_argument, NULL, 'v' },        { 0 },
+		{ "socket", required_argument, nullptr, 's' },   { "driver-root", required_argument, nullptr, 'd' },
+		{ "interval", required_argument, nullptr, 'i' }, { "help", no_argument, nullptr, 'h' },
+		{ "version", no_argument, nullptr, 'v' },        {},
 	};
 	struct options options = { .driver_root = "/proc", .interval = SECOND };
 	struct sockaddr_un address;
 
-	for (int option, at = 1; (option = getopt_long(argc, argv, "+:h", known, NULL)) >= 0; at = optind) {
+	for (int option, at = 1; (option = getopt_long(argc, argv, "+:h", known, nullptr)) >= 0; at = optind) {
 		switch (option) {
 		case 's':
 			if (address_from_path(optarg, &address) < 0)
@@ -139,7 +139,7 @@ int main(int argc, char **argv)
 	sigaddset(&signals, SIGCHLD);
 	sigaddset(&signals, SIGINT);
 	sigaddset(&signals, SIGTERM);
-	sigprocmask(SIG_BLOCK, &signals, NULL);
+	sigprocmask(SIG_BLOCK, &signals, nullptr);
 
 	for (int got = 0; got != SIGINT && got != SIGTERM;) {
 		uint64_t calm = INTERVAL_MAX;
@@ -149,7 +149,7 @@ int main(int argc, char **argv)
 
 		struct timespec timeout = timespec_of(calm);
 
-		got = sigtimedwait(&signals, NULL, &timeout);
+		got = sigtimedwait(&signals, nullptr, &timeout);
 	}
 	return EXIT_SUCCESS;
 }

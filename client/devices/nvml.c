@@ -63,13 +63,12 @@ static list_call *find_list(void *library, const char *name, const char *older_n
 	return call ? call : dlsym(library, older_name);
 }
 
-static void *nvml_find(const struct options *options)
+static void *nvml_find(const struct options *)
 {
 	void *library = dlopen("libnvidia-ml.so.1", RTLD_NOW);
 
-	(void)options;
 	if (!library)
-		return NULL;
+		return nullptr;
 
 	struct nvml calls = {
 		.init = dlsym(library, "nvmlInit_v2"),
@@ -83,11 +82,11 @@ static void *nvml_find(const struct options *options)
 	};
 
 	if (!calls.init || !calls.count || !calls.handle || !calls.lists[LIST_COMPUTE])
-		return NULL;
+		return nullptr;
 
 	struct nvml *nvml = malloc(sizeof(*nvml));
 
-	return nvml ? memcpy(nvml, &calls, sizeof(calls)) : NULL;
+	return nvml ? memcpy(nvml, &calls, sizeof(calls)) : nullptr;
 }
 
 static void nvml_rest(void *state)
@@ -112,7 +111,7 @@ static const char *start(struct nvml *nvml)
 	if (nvml->started)
 		result = nvml->count(&nvml->gpus);
 	if (result == NVML_SUCCESS)
-		return NULL;
+		return nullptr;
 	nvml_rest(nvml);
 	nvml->next_init = now + INIT_PAUSE;
 	snprintf(nvml->problem, sizeof(nvml->problem), "the library does not start (NVML error %d)", result);
@@ -208,8 +207,8 @@ static void add_entry(json_t *tally, json_t *seen, unsigned gpu, struct nvml_pro
 
 static int read_list(struct nvml *nvml, unsigned gpu, enum list list, json_t *tally, json_t *seen)
 {
-	AUTO(listing_clear) struct listing listing = { 0 };
-	void *device = NULL;
+	AUTO(listing_clear) struct listing listing = {};
+	void *device = nullptr;
 	int result = nvml->lists[list] ? nvml->handle(gpu, &device) : NVML_NOT_SUPPORTED;
 
 	if (result == NVML_SUCCESS)
@@ -260,7 +259,7 @@ static bool read_gpu(struct nvml *nvml, unsigned gpu, json_t *tally)
 static const char *nvml_read(void *state, json_t *tally)
 {
 	struct nvml *nvml = state;
-	const char *problem = nvml->started ? NULL : start(nvml);
+	const char *problem = nvml->started ? nullptr : start(nvml);
 
 	for (unsigned gpu = 0; nvml->started && gpu < least(nvml->gpus, GPUS_MAX); gpu++)
 		if (!read_gpu(nvml, gpu, tally))

@@ -53,7 +53,7 @@ static json_t *read_processes(struct reporter *reporter)
 
 static int send_update(struct reporter *reporter, json_t *processes)
 {
-	AUTO(drop_json) json_t *result = NULL;
+	AUTO(drop_json) json_t *result = nullptr;
 	json_t *params = json_pack("{s:s,s:I,s:o}", "source", reporter->source->name, "interval_ns",
 	                           (json_int_t)reporter->options->interval, "processes", processes);
 	int r = rpc_call(&reporter->rpc, "devices.update", params, &result);
@@ -85,8 +85,8 @@ void report_source(const struct source *source, const struct options *options)
 		uint64_t next = clock_ns(CLOCK_MONOTONIC) + options->interval;
 		struct timespec wake = timespec_of(next);
 
-		note(&reporter, &reporter.daemon, report_once(&reporter) < 0 ? reporter.rpc.message : NULL,
+		note(&reporter, &reporter.daemon, report_once(&reporter) < 0 ? reporter.rpc.message : nullptr,
 		     "the daemon takes the figures again");
-		clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &wake, NULL);
+		clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &wake, nullptr);
 	}
 }

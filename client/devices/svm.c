@@ -33,16 +33,16 @@ static void *svm_find(const struct options *options)
 	char *tasks;
 
 	if (asprintf(&tasks, "%s/svm/task", options->driver_root) < 0)
-		return NULL;
+		return nullptr;
 	if (access(tasks, F_OK) == 0 || errno == EACCES)
 		return tasks;
 	free(tasks);
-	return NULL;
+	return nullptr;
 }
 
 static bool parse_number(const char *word, uint64_t *ret_number)
 {
-	*ret_number = strtoull(word, NULL, 10);
+	*ret_number = strtoull(word, nullptr, 10);
 	return *word && !word[strspn(word, "0123456789")] && *ret_number <= INT64_MAX;
 }
 
@@ -52,7 +52,7 @@ static bool parse_row(char *line, json_t *tally, pid_t pid)
 	uint64_t numbers[NUMBERS], id;
 	size_t count = 0;
 
-	for (char *word = strtok_r(line, BLANKS, &rest); word; word = strtok_r(NULL, BLANKS, &rest)) {
+	for (char *word = strtok_r(line, BLANKS, &rest); word; word = strtok_r(nullptr, BLANKS, &rest)) {
 		if (count == WORDS_MAX)
 			return false;
 		words[count++] = word;
@@ -76,7 +76,7 @@ static bool parse_row(char *line, json_t *tally, pid_t pid)
 
 static bool parse_table(FILE *file, json_t *tally, pid_t pid)
 {
-	AUTO(drop_memory) char *line = NULL;
+	AUTO(drop_memory) char *line = nullptr;
 	size_t capacity = 0;
 	bool titled = false, headed = false;
 
@@ -123,7 +123,7 @@ static const char *svm_read(void *state, json_t *tally)
 		if (parse_number(entry->d_name, &pid) && pid > 0 && pid <= PID_MAX)
 			read_task(tasks, (pid_t)pid, tally);
 	closedir(folder);
-	return NULL;
+	return nullptr;
 }
 
 const struct source svm_source = { .name = "svm", .find = svm_find, .read = svm_read };

@@ -88,7 +88,7 @@ static void step(const struct network *network, bool fixed)
 	matmul("matmul2", network->output, network->weights2, network->hidden);
 }
 
-_Noreturn static void usage(FILE *to, int status)
+[[noreturn]] static void usage(FILE *to, int status)
 {
 	fputs("Usage: stomp [--watch] [--fixed] [--steps N]\n"
 	      "  --watch    watch the weights\n"
@@ -101,15 +101,15 @@ _Noreturn static void usage(FILE *to, int status)
 static struct options options_parse(int argc, char **argv)
 {
 	static const struct option names[] = {
-		{ "watch", no_argument, NULL, 'w' },
-		{ "fixed", no_argument, NULL, 'f' },
-		{ "steps", required_argument, NULL, 's' },
-		{ "help", no_argument, NULL, 'h' },
-		{ 0 },
+		{ "watch", no_argument, nullptr, 'w' },
+		{ "fixed", no_argument, nullptr, 'f' },
+		{ "steps", required_argument, nullptr, 's' },
+		{ "help", no_argument, nullptr, 'h' },
+		{},
 	};
 	struct options options = { .steps = 1 };
 
-	for (int option; (option = getopt_long(argc, argv, "h", names, NULL)) != -1;) {
+	for (int option; (option = getopt_long(argc, argv, "h", names, nullptr)) != -1;) {
 		char *end = "";
 
 		if (option == 'h')
@@ -147,7 +147,7 @@ int main(int argc, char **argv)
 	}
 	for (unsigned long number = 0; number < options.steps; number++) {
 		if (number)
-			nanosleep(&(struct timespec){ .tv_nsec = 100000000 }, NULL);
+			nanosleep(&(struct timespec){ .tv_nsec = 100000000 }, nullptr);
 		statd_step(number + 1);
 		step(&network, options.fixed);
 	}

@@ -58,7 +58,7 @@ static uint64_t now(void)
 	return (uint64_t)time.tv_sec * 1000000000 + (uint64_t)time.tv_nsec;
 }
 
-_Noreturn static void fail(const char *what, int error)
+[[noreturn]] static void fail(const char *what, int error)
 {
 	fprintf(stderr, "worker: %s: %s\n", what, strerror(error));
 	exit(EXIT_FAILURE);
@@ -159,7 +159,7 @@ static void *produce(void *argument)
 		queue_put(message_new(id));
 	}
 	statd_heartbeat_idle(heartbeat);
-	return NULL;
+	return nullptr;
 }
 
 static void *consume(void *unused)
@@ -191,16 +191,16 @@ static void work(uint64_t batch)
 	for (unsigned i = 0; i < pairs; i++) {
 		numbers[i] = i;
 
-		int error = pthread_create(&producers[i], NULL, produce, &numbers[i]);
+		int error = pthread_create(&producers[i], nullptr, produce, &numbers[i]);
 
 		if (!error)
-			error = pthread_create(&consumers[i], NULL, consume, NULL);
+			error = pthread_create(&consumers[i], nullptr, consume, nullptr);
 		if (error)
 			fail("cannot start a thread", error);
 	}
 	for (unsigned i = 0; i < pairs; i++) {
-		pthread_join(producers[i], NULL);
-		pthread_join(consumers[i], NULL);
+		pthread_join(producers[i], nullptr);
+		pthread_join(consumers[i], nullptr);
 	}
 }
 
@@ -231,17 +231,17 @@ static unsigned parse_number(const char *option, const char *text, unsigned min,
 static void parse_options(int argc, char **argv)
 {
 	static const struct option known[] = {
-		{ "processes", required_argument, NULL, 'p' },
-		{ "pairs", required_argument, NULL, 't' },
-		{ "messages", required_argument, NULL, 'm' },
-		{ "seconds", required_argument, NULL, 's' },
-		{ "leak", no_argument, NULL, 'l' },
-		{ "help", no_argument, NULL, 'h' },
-		{ 0 },
+		{ "processes", required_argument, nullptr, 'p' },
+		{ "pairs", required_argument, nullptr, 't' },
+		{ "messages", required_argument, nullptr, 'm' },
+		{ "seconds", required_argument, nullptr, 's' },
+		{ "leak", no_argument, nullptr, 'l' },
+		{ "help", no_argument, nullptr, 'h' },
+		{},
 	};
 	int option;
 
-	while ((option = getopt_long(argc, argv, "", known, NULL)) != -1 && option != '?') {
+	while ((option = getopt_long(argc, argv, "", known, nullptr)) != -1 && option != '?') {
 		if (option == 'p')
 			options.processes = parse_number("processes", optarg, 1, 1000);
 		if (option == 't')
@@ -271,7 +271,7 @@ int main(int argc, char **argv)
 	/* Handles survive fork(), and each worker's figures start from zero. */
 	queue.in = statd_entity_get("work", STATD_ENTITY_DST);
 	queue.out = statd_entity_get("work", STATD_ENTITY_SRC);
-	queue.depth = statd_gauge_get("queue.depth", (const char *const[]){ "entity", "work", NULL });
+	queue.depth = statd_gauge_get("queue.depth", (const char *const[]){ "entity", "work", nullptr });
 
 	uint64_t end = now() + options.seconds * UINT64_C(1000000000);
 

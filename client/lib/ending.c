@@ -7,7 +7,7 @@ static uint64_t status_bytes(const char *status, const char *label)
 {
 	const char *line = strstr(status, label);
 
-	return line ? strtoull(line + strlen(label), NULL, 10) * KIB : 0;
+	return line ? strtoull(line + strlen(label), nullptr, 10) * KIB : 0;
 }
 
 void ending_measure(struct ending *ending)
@@ -16,7 +16,7 @@ void ending_measure(struct ending *ending)
 	char status[4096];
 	ssize_t size = fd < 0 ? -1 : read(fd, status, sizeof(status) - 1);
 
-	ending->has_children = waitid(P_ALL, 0, &(siginfo_t){ 0 }, WEXITED | WNOHANG | WNOWAIT | __WALL) == 0;
+	ending->has_children = waitid(P_ALL, 0, &(siginfo_t){}, WEXITED | WNOHANG | WNOWAIT | __WALL) == 0;
 	if (size < 0)
 		return;
 	status[size] = '\0';

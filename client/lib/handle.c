@@ -111,7 +111,7 @@ static int slot_fill(struct segment *segment, const struct entry *entry, void **
 		struct cell_record *cell = records_cell(segment, entry);
 
 		/* The members of its union all start here. */
-		*slot = cell ? &cell->counter : NULL;
+		*slot = cell ? &cell->counter : nullptr;
 	}
 	return *slot ? 0 : -errno;
 }
@@ -139,7 +139,7 @@ static int claim_locked(struct segment *segment, void *context)
 
 static void *claim_slot(struct claim claim)
 {
-	return claim.id && process_run(claim_locked, &claim) == 0 ? claim.slot : NULL;
+	return claim.id && process_run(claim_locked, &claim) == 0 ? claim.slot : nullptr;
 }
 
 void *handle_slot_slowly(enum kind kind, uint32_t id)

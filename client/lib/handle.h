@@ -22,7 +22,7 @@ static inline void *handle_slot(enum kind kind, uint32_t id)
 {
 	void *slot = table_get(statd_thread_slots, id);
 
-	return __builtin_expect(slot != NULL, 1) ? slot : handle_slot_slowly(kind, id);
+	return __builtin_expect(slot != nullptr, 1) ? slot : handle_slot_slowly(kind, id);
 }
 
 /* This thread's slot of a timer, with buckets for `octave`; or NULL. */

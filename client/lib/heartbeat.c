@@ -8,10 +8,10 @@ statd_heartbeat statd_heartbeat_get(const char *name, uint64_t timeout_ns)
 {
 	if (!timeout_ns) {
 		errno = EINVAL;
-		return (statd_heartbeat){ 0 };
+		return (statd_heartbeat){};
 	}
 	return (statd_heartbeat){ handle_get(
-		&(struct request){ KIND_HEARTBEAT, name, NULL, least(timeout_ns, COUNT_MAX) }) };
+		&(struct request){ KIND_HEARTBEAT, name, nullptr, least(timeout_ns, COUNT_MAX) }) };
 }
 
 /* Two threads that beat at once may count as one, which is all that the daemon needs. */

@@ -19,9 +19,8 @@
 static size_t stack_size = 256 * KIB;
 
 /* A thread's variables are carved out of its stack. */
-static int add_thread_variables(struct dl_phdr_info *object, size_t size, void *unused)
+static int add_thread_variables(struct dl_phdr_info *object, size_t, void *)
 {
-	(void)size, (void)unused;
 	for (size_t i = 0; i < object->dlpi_phnum; i++)
 		if (object->dlpi_phdr[i].p_type == PT_TLS)
 			stack_size += object->dlpi_phdr[i].p_memsz + object->dlpi_phdr[i].p_align;
@@ -30,7 +29,7 @@ static int add_thread_variables(struct dl_phdr_info *object, size_t size, void *
 
 void keeper_set_up(void)
 {
-	dl_iterate_phdr(add_thread_variables, NULL);
+	dl_iterate_phdr(add_thread_variables, nullptr);
 }
 
 /* Once the main thread has called pthread_exit(), we must not be what keeps the process alive. This opens nothing,
@@ -68,7 +67,7 @@ static void *keeper_run(void *unused)
 		process_unlock();
 		reconnect = !connected;
 		if (!orders_obey()) {
-			poll(NULL, 0, BACKOFF_MIN_MS);
+			poll(nullptr, 0, BACKOFF_MIN_MS);
 			continue;
 		}
 
@@ -78,7 +77,7 @@ static void *keeper_run(void *unused)
 		if (ready == 0)
 			backoff = BACKOFF_MIN_MS;
 		if (ready < 0) {
-			poll(NULL, 0, backoff);
+			poll(nullptr, 0, backoff);
 			backoff = (int)least(2 * (uint64_t)backoff, BACKOFF_MAX_MS);
 		}
 	}
@@ -98,11 +97,11 @@ int keeper_start(void)
 	pthread_sigmask(SIG_SETMASK, &all, &saved);
 	__atomic_store_n(&process->keeper_starting, true, __ATOMIC_RELAXED);
 
-	int r = pthread_create(&thread, &attributes, keeper_run, NULL);
+	int r = pthread_create(&thread, &attributes, keeper_run, nullptr);
 
 	if (r != 0)
 		__atomic_store_n(&process->keeper_starting, false, __ATOMIC_RELAXED);
-	pthread_sigmask(SIG_SETMASK, &saved, NULL);
+	pthread_sigmask(SIG_SETMASK, &saved, nullptr);
 	pthread_attr_destroy(&attributes);
 	return -r;
 }

@@ -27,7 +27,7 @@ static int send_hello(int socket, int file)
 	union {
 		struct cmsghdr header;
 		char bytes[CMSG_SPACE(sizeof(file))];
-	} control = { .bytes = { 0 } };
+	} control = { .bytes = {} };
 	struct iovec line = { SEGMENT_HELLO, strlen(SEGMENT_HELLO) };
 	struct msghdr message = {
 		.msg_iov = &line,
@@ -45,7 +45,7 @@ static int send_hello(int socket, int file)
 
 int link_hand_over(struct segment *segment)
 {
-	struct descriptor copy = { 0 };
+	struct descriptor copy = {};
 	int r = descriptor_check(&segment->file) ? 0 : segment_copy(segment, &copy);
 
 	if (r == 0)

@@ -18,13 +18,13 @@ struct statd_slots table_empty;
 
 void *pages_new(size_t size, enum at_fork at_fork)
 {
-	void *pages = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	void *pages = mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 
 	if (pages == MAP_FAILED)
-		return NULL;
+		return nullptr;
 	if (at_fork == FORK_WIPES && madvise(pages, size, MADV_WIPEONFORK) < 0 && errno != EINVAL) {
 		munmap(pages, size);
-		return NULL;
+		return nullptr;
 	}
 	if (size >= HUGE_PAGE_SIZE)
 		madvise(pages, size, MADV_NOHUGEPAGE);
@@ -39,7 +39,7 @@ void *arena_take(size_t size)
 		struct chunk *fresh = pages_new(CHUNK_SIZE, FORK_KEEPS);
 
 		if (!fresh)
-			return NULL;
+			return nullptr;
 		chunk = fresh;
 	}
 	return &chunk->units[__atomic_fetch_add(&chunk->used, units, __ATOMIC_ACQUIRE)];

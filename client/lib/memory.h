@@ -27,5 +27,5 @@ int table_reserve(struct statd_slots **table, uint32_t index, enum at_fork at_fo
 
 static inline void *table_get(const struct statd_slots *table, uint32_t index)
 {
-	return index < __atomic_load_n(&table->count, __ATOMIC_RELAXED) ? table->slots[index] : NULL;
+	return index < __atomic_load_n(&table->count, __ATOMIC_RELAXED) ? table->slots[index] : nullptr;
 }

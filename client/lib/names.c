@@ -37,7 +37,7 @@ static inline char *spell_text(char *to, const char *text, size_t size_max)
 		if (!text[i])
 			return to + i + 1;
 	}
-	return NULL;
+	return nullptr;
 }
 
 /* Lays a request out as a key, but with its labels in the order given. Returns the size, or a negative errno. */
@@ -70,12 +70,12 @@ static inline struct entry *index_find(struct key key)
 	uint64_t hash = XXH3_64bits(key.bytes, key.size);
 
 	if (!index)
-		return NULL;
+		return nullptr;
 	for (size_t mask = index->mask, at = hash;; at++) {
 		const struct entry *entry = __atomic_load_n(&index->entries[at & mask], __ATOMIC_ACQUIRE);
 
 		if (!entry)
-			return NULL;
+			return nullptr;
 		if (entry->hash == hash && entry->key_size == key.size && memcmp(entry->key, key.bytes, key.size) == 0)
 			return entry->meaning;
 	}
@@ -86,7 +86,7 @@ struct entry *names_find(const struct request *request)
 	char buffer[KEY_BYTES_MAX];
 	int size = spell(request, buffer);
 
-	return size < 0 ? NULL : index_find((struct key){ buffer, (size_t)size });
+	return size < 0 ? nullptr : index_find((struct key){ buffer, (size_t)size });
 }
 
 static void index_insert(struct index *index, struct entry *entry)
@@ -153,17 +153,17 @@ static int entry_number(struct entry *entry)
 /* Adds a spelling of `meaning`, or with NULL a new thing with a handle of its own. */
 static struct entry *entry_add(struct key key, struct entry *meaning)
 {
-	struct entry *entry = index_reserve() < 0 ? NULL : arena_take(sizeof(*entry) + key.size);
+	struct entry *entry = index_reserve() < 0 ? nullptr : arena_take(sizeof(*entry) + key.size);
 
 	if (!entry)
-		return NULL;
+		return nullptr;
 	entry->meaning = meaning ? meaning : entry;
 	entry->hash = XXH3_64bits(key.bytes, key.size);
 	entry->kind = (uint8_t)key_kind(key);
 	entry->key_size = (uint16_t)key.size;
 	memcpy(entry->key, key.bytes, key.size);
 	if (!meaning && entry_number(entry) < 0)
-		return NULL;
+		return nullptr;
 	key_count++;
 	index_insert(by_key, entry);
 	return entry;
@@ -172,7 +172,7 @@ static struct entry *entry_add(struct key key, struct entry *meaning)
 /* Checks a spelling and sorts its labels, in place. */
 static int spelling_sort(char *buffer, size_t size)
 {
-	struct label list[LABELS_MAX], label = { 0 };
+	struct label list[LABELS_MAX], label = {};
 	static struct labels labels;
 	size_t count = 0;
 	int r = name_check(buffer, strlen(buffer));
@@ -209,7 +209,7 @@ int names_enter(const struct request *request, struct entry **ret_entry)
 	if (!entry && !has_room(request->kind))
 		return -ENOSPC;
 	if (!entry)
-		entry = entry_add(key, NULL);
+		entry = entry_add(key, nullptr);
 	if (!entry)
 		return -ENOMEM;
 
@@ -224,7 +224,7 @@ struct entry *names_entry(enum kind kind, uint32_t id)
 {
 	struct entry *entry = table_get(numbering_of(kind)->entries, id);
 
-	return entry && entry->kind == kind ? entry : NULL;
+	return entry && entry->kind == kind ? entry : nullptr;
 }
 
 uint32_t names_span_count(void)

@@ -14,7 +14,7 @@
 #define PREAMBLE "\x93NUMPY\1\0\x76\0" /* the version, and the size of the rest of the header */
 #define PREAMBLE_SIZE (sizeof(PREAMBLE) - 1)
 
-_Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "the header says so");
+static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "the header says so");
 
 static char numpy_kind(statd_dtype dtype)
 {

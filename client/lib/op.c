@@ -20,17 +20,17 @@ static int name_find_slowly(const char *op, const struct entry **ret_name)
 		r = process_lock();
 	if (r < 0)
 		return r;
-	*ret_name = names_find(&(struct request){ KIND_SPAN, op, NULL, 0 });
+	*ret_name = names_find(&(struct request){ KIND_SPAN, op, nullptr, 0 });
 	process_unlock();
 	return *ret_name ? 0 : -ENOMEM;
 }
 
 static int name_find(const char *op, const struct entry **ret_name)
 {
-	const struct entry *name = my_ops && op ? *cached_name(op) : NULL;
+	const struct entry *name = my_ops && op ? *cached_name(op) : nullptr;
 
 	if (!name || strcmp(name->key, op) != 0)
-		name = names_find(&(struct request){ KIND_SPAN, op, NULL, 0 });
+		name = names_find(&(struct request){ KIND_SPAN, op, nullptr, 0 });
 	if (!name)
 		return name_find_slowly(op, ret_name);
 	process_visit();

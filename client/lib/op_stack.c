@@ -4,12 +4,11 @@
 
 #include "client/lib/watch_blame.h"
 
-__thread struct op_stack *my_ops __attribute__((tls_model("initial-exec")));
+[[gnu::tls_model("initial-exec")]] thread_local struct op_stack *my_ops;
 
 /* An op that its thread leaves open will never declare anything, so no verdict waits for it. */
-static void at_thread_end(void *unused)
+static void at_thread_end(void *)
 {
-	(void)unused;
 	if (!my_ops || watching_lock() < 0)
 		return;
 	for (struct op_stack **link = &watching->stacks; *link; link = &(*link)->next) {
@@ -20,7 +19,7 @@ static void at_thread_end(void *unused)
 	}
 	my_ops->next = watching->spare_stacks;
 	watching->spare_stacks = my_ops;
-	my_ops = NULL;
+	my_ops = nullptr;
 	blame_settle(0);
 	watching_unlock();
 }

@@ -22,7 +22,7 @@ struct op_stack {
 };
 
 /* NULL before the thread's first op. */
-extern __thread struct op_stack *my_ops __attribute__((tls_model("initial-exec")));
+[[gnu::tls_model("initial-exec")]] extern thread_local struct op_stack *my_ops;
 
 /* These three need the lock. */
 
@@ -53,7 +53,7 @@ static inline struct open_op op_stack_top(const struct op_stack *stack)
 	uint32_t depth = stack ? __atomic_load_n(&stack->depth, __ATOMIC_ACQUIRE) : 0;
 
 	if (!depth)
-		return (struct open_op){ 0 };
+		return (struct open_op){};
 
 	const struct open_op *top = &stack->open[least(depth, SPAN_DEPTH_MAX) - 1];
 

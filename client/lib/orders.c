@@ -32,7 +32,7 @@ void orders_heed(struct segment *segment)
 	struct segment_header *header = segment_header(&segment->map);
 	struct orders orders;
 
-	if (!orders_copy(segment, &orders, NULL) || orders.sequence == header->obeyed)
+	if (!orders_copy(segment, &orders, nullptr) || orders.sequence == header->obeyed)
 		return;
 	if (orders.sequence != segment->done.sequence && orders.profile != PROFILE_UNORDERED)
 		profile_switch(orders.profile == PROFILE_OFF ? PROFILING_OFF : PROFILING_ON);
@@ -46,17 +46,17 @@ void orders_heed(struct segment *segment)
 /* The oldest segment with an order for the watches, or NULL. */
 static struct segment *segment_with_errand(void)
 {
-	struct segment *found = NULL;
+	struct segment *found = nullptr;
 	struct orders orders;
 
 	for (struct segment *segment = process->segment; segment; segment = segment->older)
-		if (orders_copy(segment, &orders, NULL) && watches_are_behind(segment, &orders))
+		if (orders_copy(segment, &orders, nullptr) && watches_are_behind(segment, &orders))
 			found = segment;
 	return found;
 }
 
 /* Not inlined, so that only a thread with an errand needs the stack for a rule. */
-__attribute__((noinline)) static void run_errand(const struct segment *segment, struct orders *done)
+[[gnu::noinline]] static void run_errand(const struct segment *segment, struct orders *done)
 {
 	struct orders orders;
 	struct op_rule rule;
@@ -73,7 +73,7 @@ bool orders_obey(void)
 	if (process_lock() < 0)
 		return false;
 
-	struct segment *segment = process->obeying ? NULL : segment_with_errand();
+	struct segment *segment = process->obeying ? nullptr : segment_with_errand();
 
 	if (segment) {
 		struct orders done = segment->done;

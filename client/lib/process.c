@@ -26,7 +26,7 @@ static struct ending ending;
 static uint64_t forked_at;
 static pthread_key_t thread_end;
 
-static __thread __attribute__((tls_model("initial-exec"))) struct {
+[[gnu::tls_model("initial-exec")]] static thread_local struct {
 	bool inside;
 	int saved_errno, cancel_state;
 } caller;
@@ -49,9 +49,8 @@ static void after_fork_in_child(void)
 	statd_thread_slots = &table_empty;
 }
 
-static void at_thread_end(void *unused)
+static void at_thread_end(void *)
 {
-	(void)unused;
 	if (process_lock() < 0)
 		return;
 	profile_farewell(true);
@@ -59,9 +58,8 @@ static void at_thread_end(void *unused)
 	process_unlock();
 }
 
-static void at_exit(int status, void *unused)
+static void at_exit(int status, void *)
 {
-	(void)unused;
 	if (process_lock() < 0)
 		return;
 	process->exiting = true;
@@ -92,8 +90,8 @@ static void set_up(void)
 	page->introduced = true;
 	process = page;
 	keeper_set_up();
-	pthread_atfork(before_fork, NULL, after_fork_in_child);
-	on_exit(at_exit, NULL);
+	pthread_atfork(before_fork, nullptr, after_fork_in_child);
+	on_exit(at_exit, nullptr);
 }
 
 static void set_up_once(void)
@@ -108,21 +106,21 @@ static void set_up_once(void)
 /* Threads end, and the keeper runs, in this code after any dlclose(), also of a plugin that links libstatd.a. */
 static void stay_loaded(void)
 {
-	struct link_map *object = NULL;
+	struct link_map *object = nullptr;
 	Dl_info found;
 
 	if (!dladdr1(&not_set_up, &found, (void **)&object, RTLD_DL_LINKMAP) || !object->l_name[0])
 		return;
 
 	/* Naming dlopen() here would make the linker warn of every static program. */
-	__typeof__(dlopen) *reopen = dlsym(RTLD_DEFAULT, "dlopen");
+	typeof(dlopen) *reopen = dlsym(RTLD_DEFAULT, "dlopen");
 
 	if (reopen)
 		reopen(object->l_name, RTLD_LAZY | RTLD_NOLOAD | RTLD_NODELETE);
 }
 
 /* Registered this early, our handlers run before the program's in a fork child, and after them at exit. */
-__attribute__((constructor)) static void at_load(void)
+[[gnu::constructor]] static void at_load(void)
 {
 	int saved_errno = errno;
 
@@ -136,7 +134,7 @@ static void introduce_raw_child(void)
 	process->introduced = process->raw = true;
 	for (struct entry *entry = names_resources(); entry; entry = entry->older_resource)
 		entry->inheritance = COUNT_MAX;
-	thread_leave(NULL);
+	thread_leave(nullptr);
 }
 
 int process_lock(void)
@@ -163,7 +161,7 @@ void process_unlock(void)
 	pthread_mutex_unlock(&process->lock);
 	errno = caller.saved_errno;
 	caller.inside = false;
-	pthread_setcancelstate(caller.cancel_state, NULL);
+	pthread_setcancelstate(caller.cancel_state, nullptr);
 }
 
 static void segment_install(struct segment *segment)
@@ -301,15 +299,14 @@ int process_run(int (*work)(struct segment *segment, void *context), void *conte
 	return r;
 }
 
-static int do_nothing(struct segment *segment, void *context)
+static int do_nothing(struct segment *, void *)
 {
-	(void)segment, (void)context;
 	return 0;
 }
 
 void process_visit_slowly(void)
 {
-	if (visit_is_due() && process_run(do_nothing, NULL) == 0 && !process_is_kept())
+	if (visit_is_due() && process_run(do_nothing, nullptr) == 0 && !process_is_kept())
 		orders_obey();
 }
 
@@ -334,5 +331,5 @@ int statd_init(const char *app)
 		r = name_app(app);
 		process_unlock();
 	}
-	return r < 0 ? r : process_run(do_nothing, NULL);
+	return r < 0 ? r : process_run(do_nothing, nullptr);
 }

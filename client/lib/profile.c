@@ -132,9 +132,8 @@ static int checkpoint(struct segment *segment, struct thread *thread)
 	return process_records() && wants_larger_ring(recorder) && ring_add(segment, thread) == -ESTALE ? -ESTALE : 0;
 }
 
-static int checkpoint_locked(struct segment *segment, void *unused)
+static int checkpoint_locked(struct segment *segment, void *)
 {
-	(void)unused;
 	/* The welcome may be waiting while a busy thread keeps the keeper from running. */
 	if (process->profiling == PROFILING_PROVISIONAL)
 		process_tend(!process_is_kept());
@@ -143,7 +142,7 @@ static int checkpoint_locked(struct segment *segment, void *unused)
 
 void profile_checkpoint(void)
 {
-	process_run(checkpoint_locked, NULL);
+	process_run(checkpoint_locked, nullptr);
 }
 
 static void write_locked(struct thread *thread, uint32_t what, uint64_t began, uint64_t ended, uint64_t item)
@@ -154,7 +153,7 @@ static void write_locked(struct thread *thread, uint32_t what, uint64_t began, u
 
 static void write_name(struct thread *thread)
 {
-	uint64_t name[2] = { 0 };
+	uint64_t name[2] = {};
 
 	prctl(PR_GET_NAME, name);
 	write_locked(thread, span_what(SPAN_THREAD, 0, 0), name[0], name[1], 0);

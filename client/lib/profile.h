@@ -32,9 +32,9 @@ static inline struct thread *profile_thread(uint32_t number)
 	struct thread *thread = this_thread;
 
 	if (!thread || number >= __atomic_load_n(&thread->recorder.bound, __ATOMIC_RELAXED))
-		return NULL;
+		return nullptr;
 	/* After a fork it is still the parent's. */
-	return thread->segment == __atomic_load_n(&process->segment, __ATOMIC_RELAXED) ? thread : NULL;
+	return thread->segment == __atomic_load_n(&process->segment, __ATOMIC_RELAXED) ? thread : nullptr;
 }
 
 static inline void profile_lose(const struct thread *thread)

@@ -10,13 +10,13 @@ static void *record_find(const struct segment *segment, uint32_t id)
 	for (; segment; segment = segment->older)
 		if (table_get(segment->records, id))
 			return table_get(segment->records, id);
-	return NULL;
+	return nullptr;
 }
 
 static void *record_add(struct segment *segment, const struct entry *entry, enum record_type type, size_t size)
 {
 	if (table_reserve(&segment->records, entry->id, FORK_KEEPS) < 0)
-		return NULL;
+		return nullptr;
 	return segment->records->slots[entry->id] = segment_append(segment, type, size);
 }
 
@@ -28,7 +28,7 @@ struct series_record *records_series(struct segment *segment, const struct entry
 		return series;
 	series = record_add(segment, entry, RECORD_SERIES, sizeof(*series) + entry->key_size);
 	if (!series)
-		return NULL;
+		return nullptr;
 	series->flags = entry->setting & STATD_UNPAIRED ? SERIES_UNPAIRED : 0;
 	series->key_size = entry->key_size;
 	series->inherited = record_find(segment->older, entry->id) ? 0 : entry->inheritance;
@@ -46,7 +46,7 @@ struct heartbeat_record *records_heartbeat(struct segment *segment, const struct
 		return heartbeat;
 	heartbeat = record_add(segment, entry, RECORD_HEARTBEAT, sizeof(*heartbeat) + name_size + 1);
 	if (!heartbeat)
-		return NULL;
+		return nullptr;
 	heartbeat->timeout = entry->setting;
 	heartbeat->name_size = (uint32_t)name_size;
 	memcpy(heartbeat->name, entry->key, name_size);
@@ -68,7 +68,7 @@ struct cell_record *records_cell(struct segment *segment, const struct entry *en
 	if (series && series->newest && entry->kind == KIND_GAUGE)
 		return segment_at(&segment->map, series->newest, sizeof(struct cell_record));
 
-	struct cell_record *cell = series ? segment_append(segment, RECORD_CELL, sizeof(*cell)) : NULL;
+	struct cell_record *cell = series ? segment_append(segment, RECORD_CELL, sizeof(*cell)) : nullptr;
 
 	if (cell)
 		chain_extend(segment, series, &cell->link);
@@ -78,7 +78,7 @@ struct cell_record *records_cell(struct segment *segment, const struct entry *en
 struct octave_record *records_octave(struct segment *segment, const struct entry *entry, unsigned octave)
 {
 	struct series_record *series = records_series(segment, entry);
-	struct octave_record *record = series ? segment_append(segment, RECORD_OCTAVE, sizeof(*record)) : NULL;
+	struct octave_record *record = series ? segment_append(segment, RECORD_OCTAVE, sizeof(*record)) : nullptr;
 
 	if (record) {
 		record->octave = octave;
@@ -118,7 +118,7 @@ void records_read(const struct segment *segment, const struct entry *entry, unio
 static void gauge_take_over(struct segment *segment, const struct entry *entry)
 {
 	struct cell_record *from = records_cell(segment->older, entry),
-			   *to = from ? records_cell(segment, entry) : NULL;
+			   *to = from ? records_cell(segment, entry) : nullptr;
 
 	if (to) {
 		gauge_set(&to->gauge, gauge_load(&from->gauge));
@@ -167,7 +167,7 @@ void records_bequeath(struct segment *segment)
 {
 	for (struct entry *entry = names_resources(); entry; entry = entry->older_resource) {
 		struct series_record *series = record_find(segment, entry->id);
-		struct resource_cell resource = { 0 };
+		struct resource_cell resource = {};
 
 		/* What this process has not touched passes on as it came. */
 		if (!series)

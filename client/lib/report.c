@@ -25,7 +25,7 @@ static int findings_create(struct segment *segment)
 
 static void slot_fill(struct finding_slot *slot, const struct report *report)
 {
-	*slot = (struct finding_slot){ 0 };
+	*slot = (struct finding_slot){};
 	text_copy(slot->kind, sizeof(slot->kind), report->kind, SIZE_MAX);
 	text_copy(slot->name, sizeof(slot->name), report->name ? report->name : "", SIZE_MAX);
 	text_copy(slot->op, sizeof(slot->op), report->op ? report->op : "", SIZE_MAX);
@@ -57,7 +57,7 @@ static void keep_if_among_firsts(struct segment *segment)
 	uint64_t number = ring_oldest(ring->written, FINDING_SLOTS);
 	const struct finding_slot *slot =
 		(const void *)((const char *)ring + ring_offset(number, FINDING_SLOTS, sizeof(*slot)));
-	struct firsts_record *firsts = ring_oldest(ring->written + 1, FINDING_SLOTS) ? firsts_of(segment) : NULL;
+	struct firsts_record *firsts = ring_oldest(ring->written + 1, FINDING_SLOTS) ? firsts_of(segment) : nullptr;
 	size_t used = 0, alike = 0;
 
 	if (!firsts)
@@ -103,7 +103,7 @@ static int held_create(struct segment *segment, void *context)
 
 struct held_record *report_held_new(void)
 {
-	struct held_record *held = NULL;
+	struct held_record *held = nullptr;
 
 	process_run(held_create, &held);
 	return held;
@@ -132,5 +132,5 @@ int statd_report(const char *kind, const char *name, const char *op, const char 
 	size_t size = strlen(kind);
 	int r = size > FINDING_KIND_BYTES_MAX ? -ENAMETOOLONG : name_check(kind, size);
 
-	return r < 0 ? r : report_raise(&(struct report){ kind, name, op, message, NULL });
+	return r < 0 ? r : report_raise(&(struct report){ kind, name, op, message, nullptr });
 }

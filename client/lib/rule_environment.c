@@ -27,7 +27,7 @@ static int32_t take_output(char *from)
 	if (!*colon)
 		return -1;
 	*colon = '\0';
-	return (int32_t)least(strtoull(colon + 1, NULL, 10), INT32_MAX);
+	return (int32_t)least(strtoull(colon + 1, nullptr, 10), INT32_MAX);
 }
 
 /* Returns what is wrong, or NULL. */
@@ -42,7 +42,7 @@ static const char *parse_ops(const char *text, struct op_rule *order)
 	if (!order->to[0])
 		return "it names no end op";
 	order->output = take_output(order->from);
-	return NULL;
+	return nullptr;
 }
 
 /* The program may change its directory later. */
@@ -60,7 +60,7 @@ static const char *parse_folder(const char *text, struct op_rule *order)
 	if (size + strlen(text) >= capacity)
 		return "the path in STATD_WATCH_FULL_CONTENT is too long";
 	memcpy(path + size, text, strlen(text) + 1);
-	return NULL;
+	return nullptr;
 }
 
 void rule_load_environment(struct op_rule *order)

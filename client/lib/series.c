@@ -18,7 +18,7 @@ void statd_counter_add_slowly(statd_counter counter, uint64_t amount)
 
 uint64_t statd_counter_value(statd_counter counter)
 {
-	union cell cell = { 0 };
+	union cell cell = {};
 
 	handle_read(KIND_COUNTER, counter.id, &cell);
 	return cell.counter;
@@ -47,7 +47,7 @@ void statd_gauge_add(statd_gauge gauge, double step)
 
 double statd_gauge_value(statd_gauge gauge)
 {
-	union cell cell = { 0 };
+	union cell cell = {};
 
 	handle_read(KIND_GAUGE, gauge.id, &cell);
 	return cell.gauge;
@@ -64,7 +64,7 @@ static inline void observe(const struct timer_slot *slot, unsigned bucket, uint6
 }
 
 /* Kept apart, so that the usual case needs no stack frame. */
-__attribute__((noinline)) static void observe_slowly(statd_timer timer, unsigned bucket, uint64_t ns)
+[[gnu::noinline]] static void observe_slowly(statd_timer timer, unsigned bucket, uint64_t ns)
 {
 	const struct timer_slot *slot = handle_timer_slot(timer.id, bucket / TIMER_OCTAVE_BUCKETS);
 
@@ -89,7 +89,7 @@ int statd_timer_read(statd_timer timer, statd_timer_summary *summary)
 	union {
 		struct timer_cell cell;
 		char room[sizeof(struct timer_cell) + sizeof(uint64_t[TIMER_BUCKETS])];
-	} whole = { .room = { 0 } };
+	} whole = { .room = {} };
 
 	whole.cell.end = TIMER_BUCKETS;
 
@@ -117,7 +117,7 @@ statd_resource statd_resource_get(const char *name, const char *const *labels, u
 {
 	if (flags & ~STATD_UNPAIRED) {
 		errno = EINVAL;
-		return (statd_resource){ 0 };
+		return (statd_resource){};
 	}
 	return (statd_resource){ handle_get(&(struct request){ KIND_RESOURCE, name, labels, flags }) };
 }
@@ -156,7 +156,7 @@ void statd_resource_released(statd_resource resource, uint64_t bytes)
 
 int statd_resource_read(statd_resource resource, statd_resource_summary *summary)
 {
-	struct resource_cell cell = { 0 };
+	struct resource_cell cell = {};
 	int r = summary ? handle_read(KIND_RESOURCE, resource.id, &(union cell){ .resource = &cell }) : -EINVAL;
 
 	if (r < 0)

@@ -11,7 +11,7 @@ static const char *variable(const char *name)
 {
 	const char *value = secure_getenv(name);
 
-	return value && *value ? value : NULL;
+	return value && *value ? value : nullptr;
 }
 
 static bool means_no(const char *value)
@@ -43,7 +43,7 @@ static void load_addresses(struct settings *settings)
 	if (settings->addresses.count && (!socket || strcmp(socket, settings->socket) == 0))
 		return;
 	snprintf(settings->socket, sizeof(settings->socket), "%s", socket ? socket : "");
-	if (addresses_find(NULL, &settings->addresses) == 0)
+	if (addresses_find(nullptr, &settings->addresses) == 0)
 		address_anchor(&settings->addresses.list[0]);
 	else
 		settings->addresses.count = 0;
@@ -51,7 +51,7 @@ static void load_addresses(struct settings *settings)
 
 void settings_load(struct settings *settings)
 {
-	const char *app = settings->app_given ? NULL : variable("STATD_APP"), *thread = variable("STATD_THREAD");
+	const char *app = settings->app_given ? nullptr : variable("STATD_APP"), *thread = variable("STATD_THREAD");
 	const char *profile = variable("STATD_PROFILE");
 
 	if (!app && !settings->app[0])

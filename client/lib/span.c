@@ -8,7 +8,7 @@
 
 statd_span statd_span_get(const char *name)
 {
-	return (statd_span){ handle_get(&(struct request){ KIND_SPAN, name, NULL, 0 }) };
+	return (statd_span){ handle_get(&(struct request){ KIND_SPAN, name, nullptr, 0 }) };
 }
 
 enum admission {
@@ -58,7 +58,7 @@ static inline struct thread *usual_recorder(uint32_t number)
 {
 	struct thread *thread = profile_thread(number);
 
-	return thread && number && thread->recorder.record && thread->recorder.cycles ? thread : NULL;
+	return thread && number && thread->recorder.record && thread->recorder.cycles ? thread : nullptr;
 }
 
 static inline void push(struct thread *thread, uint32_t number, uint64_t item, uint64_t began)
@@ -77,7 +77,7 @@ static inline void push(struct thread *thread, uint32_t number, uint64_t item, u
 	__atomic_store_n(&stack->depth, depth + (depth < UINT32_MAX), __ATOMIC_RELEASE);
 }
 
-__attribute__((noinline)) static void begin_with_care(uint32_t number, uint64_t item)
+[[gnu::noinline]] static void begin_with_care(uint32_t number, uint64_t item)
 {
 	enum admission admission = number ? admit(number) : REFUSED;
 
@@ -122,7 +122,7 @@ static void pop(enum admission admission)
 }
 
 /* An end also closes the spans inside it, so that one missed end does not spoil all that follows. */
-__attribute__((noinline)) static void end_with_care(uint32_t number)
+[[gnu::noinline]] static void end_with_care(uint32_t number)
 {
 	enum admission admission = number ? admit(number) : REFUSED;
 
@@ -177,16 +177,16 @@ void statd_span_record(statd_span span, uint64_t item, uint64_t began)
 void statd_span_event(statd_span span, uint64_t item)
 {
 	if (span.id)
-		mark(SPAN_EVENT, span.id, item, NULL);
+		mark(SPAN_EVENT, span.id, item, nullptr);
 }
 
 void statd_step(uint64_t step)
 {
 	step = least(step, COUNT_MAX);
-	if (!__atomic_load_n(&process->segment, __ATOMIC_RELAXED) && statd_init(NULL) < 0)
+	if (!__atomic_load_n(&process->segment, __ATOMIC_RELAXED) && statd_init(nullptr) < 0)
 		return;
 	segment_step(__atomic_load_n(&process->segment, __ATOMIC_ACQUIRE), step);
-	mark(SPAN_STEP, 0, step, NULL);
+	mark(SPAN_STEP, 0, step, nullptr);
 }
 
 uint64_t statd_now(void)

@@ -6,13 +6,13 @@
 
 #include "client/lib/memory.h"
 
-_Static_assert(STATD_STACK_DEPTH == SPAN_DEPTH_MAX &&
-                       offsetof(struct thread_record, open) ==
-                               offsetof(struct thread_record, depth) + offsetof(struct statd_stack, open),
-               "inlined code uses the end of a thread's record as its stack");
+static_assert(STATD_STACK_DEPTH == SPAN_DEPTH_MAX &&
+                      offsetof(struct thread_record, open) ==
+                              offsetof(struct thread_record, depth) + offsetof(struct statd_stack, open),
+              "inlined code uses the end of a thread's record as its stack");
 
-__thread struct statd_slots *statd_thread_slots __attribute__((tls_model("initial-exec"))) = &table_empty;
-__thread struct thread *this_thread __attribute__((tls_model("initial-exec")));
+[[gnu::tls_model("initial-exec")]] thread_local struct statd_slots *statd_thread_slots = &table_empty;
+[[gnu::tls_model("initial-exec")]] thread_local struct thread *this_thread;
 
 static struct statd_stack *stack_of(const struct thread *thread)
 {
@@ -81,7 +81,7 @@ void thread_leave(const struct segment *segment)
 {
 	struct thread *thread = this_thread;
 
-	this_thread = NULL;
+	this_thread = nullptr;
 	statd_thread_slots = &table_empty;
 	if (!thread || !thread_is_ours(thread, segment))
 		return;
@@ -103,7 +103,7 @@ void thread_prepare_fork(const struct segment *segment)
 void **thread_slot(uint32_t id)
 {
 	if (table_reserve(&this_thread->slots, id, FORK_WIPES) < 0)
-		return NULL;
+		return nullptr;
 	statd_thread_slots = this_thread->slots;
 	return &this_thread->slots->slots[id];
 }

@@ -27,7 +27,7 @@ struct thread {
 };
 
 /* NULL before the thread's first update. After a fork it is the parent's, until thread_join(). */
-extern __thread struct thread *this_thread __attribute__((tls_model("initial-exec")));
+[[gnu::tls_model("initial-exec")]] extern thread_local struct thread *this_thread;
 
 /* The calls below need the process's lock. `segment` is the process's newest, or NULL if it has none. */
 

@@ -35,10 +35,10 @@ static int watch_pass(struct watch *watch, statd_tensor_summary *ret_summary)
 
 	/* Even memory that is said to stay mapped is copied at first, in case it never was mapped. */
 	bool direct = watch->stays_mapped && watch->was_read && !tensor->read;
-	int r = tensor_pass(tensor, direct ? NULL : watching->piece, watch->new_hashes, ret_summary);
+	int r = tensor_pass(tensor, direct ? nullptr : watching->piece, watch->new_hashes, ret_summary);
 
 	if (watch->stays_mapped && (r == -EPERM || r == -ENOSYS))
-		r = tensor_pass(tensor, NULL, watch->new_hashes, ret_summary);
+		r = tensor_pass(tensor, nullptr, watch->new_hashes, ret_summary);
 	return r;
 }
 
@@ -101,7 +101,7 @@ static int watch_check(struct watch *watch, const struct moment *moment)
 	if (verdicts & VERDICT_STOMP)
 		blame_suspect(watch, &sample, changed_range(watch), moment);
 	if (verdicts & VERDICT_NONFINITE)
-		blame_nonfinite(watch, &sample, first && !(sample.flags & SAMPLE_OUTPUT) ? NULL : moment);
+		blame_nonfinite(watch, &sample, first && !(sample.flags & SAMPLE_OUTPUT) ? nullptr : moment);
 	watch->hashes = watch->new_hashes;
 	watch->new_hashes = old_hashes;
 	if (watch->flags & WATCH_ORDERED)
@@ -124,7 +124,7 @@ static void hashes_free(struct watch *watch)
 {
 	if (watch->hash_pages)
 		munmap(watch->hash_pages, watch->hash_pages_size);
-	watch->hash_pages = NULL;
+	watch->hash_pages = nullptr;
 	watch->hash_pages_size = 0;
 }
 
@@ -151,7 +151,7 @@ static struct watch_bucket *bucket_of(const char *name)
 
 static struct watch *watch_find(const char *name, bool ordered)
 {
-	struct watch *watch = watching->by_name ? LIST_FIRST(bucket_of(name)) : NULL;
+	struct watch *watch = watching->by_name ? LIST_FIRST(bucket_of(name)) : nullptr;
 
 	while (watch && (!!(watch->flags & WATCH_ORDERED) != ordered || strcmp(watch->name, name) != 0))
 		watch = LIST_NEXT(watch, in_bucket);
@@ -181,7 +181,7 @@ static int watch_add(const char *name, struct watch **ret_watch)
 	if (!watching->by_name)
 		watching->by_name = pages_new(NAME_BUCKETS * sizeof(*watching->by_name), FORK_WIPES);
 
-	struct watch *watch = watching->piece && watching->by_name ? watch_new() : NULL;
+	struct watch *watch = watching->piece && watching->by_name ? watch_new() : nullptr;
 
 	if (!watch)
 		return -ENOMEM;
@@ -279,7 +279,7 @@ int statd_watch(const char *name, const statd_tensor *tensor, unsigned flags)
 		r = watching_lock();
 	if (r < 0)
 		return r;
-	r = watch_start(name, tensor, flags, NULL);
+	r = watch_start(name, tensor, flags, nullptr);
 	watching_unlock();
 	return r < 0 ? r : 0;
 }

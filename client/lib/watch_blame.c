@@ -67,7 +67,7 @@ static size_t suspects_names(const struct suspects *suspects, const char *names[
 	size_t count = 0;
 
 	for (size_t i = 0; i < suspects->count; i++) {
-		const char *name = suspects->ops[i].name ? suspects->ops[i].name->key : NULL;
+		const char *name = suspects->ops[i].name ? suspects->ops[i].name->key : nullptr;
 		bool repeated = false;
 
 		for (size_t earlier = 0; earlier < count && !suspects->between; earlier++)
@@ -93,12 +93,12 @@ static struct report report_of(enum verdict verdict, const char *name, const str
 
 void blame_nonfinite(const struct watch *watch, const struct tensor_sample *sample, const struct moment *moment)
 {
-	struct suspects suspects = { 0 };
+	struct suspects suspects = {};
 
 	if (moment)
 		suspects_gather(&suspects, moment);
 
-	struct report report = report_of(VERDICT_NONFINITE, watch->name, sample, &suspects, (struct byte_range){ 0 });
+	struct report report = report_of(VERDICT_NONFINITE, watch->name, sample, &suspects, (struct byte_range){});
 
 	report_raise(&report);
 }
@@ -108,7 +108,7 @@ static struct suspicion *suspicion_new(void)
 	struct suspicion *suspicion = TAILQ_FIRST(&watching->spare_suspicions);
 
 	if (!suspicion)
-		return watching->suspicion_count < SUSPICIONS_MAX ? watching_allocate(sizeof(*suspicion)) : NULL;
+		return watching->suspicion_count < SUSPICIONS_MAX ? watching_allocate(sizeof(*suspicion)) : nullptr;
 	TAILQ_REMOVE(&watching->spare_suspicions, suspicion, in_order);
 	return suspicion;
 }
@@ -179,7 +179,7 @@ void blame_suspect(struct watch *watch, const struct tensor_sample *sample, stru
 /* The oldest that arose after this op began, or NULL. Those before it are none of the op's concern. */
 static struct suspicion *suspicions_since(uint64_t op_number)
 {
-	struct suspicion *suspicion, *oldest = NULL;
+	struct suspicion *suspicion, *oldest = nullptr;
 
 	TAILQ_FOREACH_REVERSE(suspicion, &watching->suspicions, suspicions, in_order) {
 		if (suspicion->ops_begun < op_number)

@@ -26,11 +26,11 @@ bool watches_obey_check(void)
 		return true;
 	if (!process_is_kept())
 		return statd_check() >= 0;
-	if (!watching->has_checker && pthread_create(&watching->checker, NULL, checker_run, NULL) != 0)
+	if (!watching->has_checker && pthread_create(&watching->checker, nullptr, checker_run, nullptr) != 0)
 		return false;
 
 	struct timespec deadline = watching_deadline();
 
-	watching->has_checker = pthread_timedjoin_np(watching->checker, NULL, &deadline) != 0;
+	watching->has_checker = pthread_timedjoin_np(watching->checker, nullptr, &deadline) != 0;
 	return !watching->has_checker;
 }

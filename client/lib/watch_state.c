@@ -8,7 +8,7 @@
 static struct watching not_set_up;
 struct watching *watching = &not_set_up;
 
-static __thread __attribute__((tls_model("initial-exec"))) struct {
+[[gnu::tls_model("initial-exec")]] static thread_local struct {
 	bool inside;
 	int saved_errno, cancel_state;
 } caller;
@@ -23,11 +23,11 @@ static void set_up(void)
 {
 	struct watching *page = pages_new(sizeof(*page), FORK_WIPES);
 
-	if (page && pthread_atfork(NULL, NULL, after_fork_in_child) == 0)
+	if (page && pthread_atfork(nullptr, nullptr, after_fork_in_child) == 0)
 		watching = page;
 }
 
-__attribute__((constructor)) static void set_up_once(void)
+[[gnu::constructor]] static void set_up_once(void)
 {
 	static pthread_once_t once = PTHREAD_ONCE_INIT;
 	int saved_errno = errno;
@@ -38,7 +38,7 @@ __attribute__((constructor)) static void set_up_once(void)
 
 struct timespec watching_deadline(void)
 {
-	struct timespec deadline = { 0 };
+	struct timespec deadline = {};
 
 	clock_gettime(CLOCK_REALTIME, &deadline);
 	deadline.tv_sec++;
@@ -89,7 +89,7 @@ static int lock_until(const struct timespec *deadline)
 
 int watching_lock(void)
 {
-	return lock_until(NULL);
+	return lock_until(nullptr);
 }
 
 int watching_lock_soon(void)
@@ -107,13 +107,13 @@ void watching_unlock(void)
 	pthread_mutex_unlock(&watching->lock);
 	errno = caller.saved_errno;
 	caller.inside = false;
-	pthread_setcancelstate(caller.cancel_state, NULL);
+	pthread_setcancelstate(caller.cancel_state, nullptr);
 }
 
 void *watching_allocate(size_t size)
 {
 	if (process_lock() < 0)
-		return NULL;
+		return nullptr;
 
 	void *memory = arena_take(size);
 

@@ -83,7 +83,7 @@ static int segment_start(struct segment *draft, const char *app, uint32_t flags,
 
 int segment_new(const char *app, struct segment **ret_segment)
 {
-	struct segment draft = { 0 };
+	struct segment draft = {};
 	int r = file_new(SEGMENT_SIZE_MIN, &draft.file);
 	AUTO(drop_fd) int locked = r == 0 ? file_lock(draft.file.fd) : -1;
 
@@ -144,7 +144,7 @@ int segment_copy(const struct segment *segment, struct descriptor *ret_file)
 {
 	const struct segment_header *header = segment_header(&segment->map);
 	uint32_t flags = (header->flags & ~(uint32_t)SEGMENT_LOCKED) | SEGMENT_COPY;
-	struct descriptor file = { 0 };
+	struct descriptor file = {};
 	int r = file_new(segment->map.size, &file);
 
 	for (unsigned i = 0; r == 0 && segment_extent_start(i) < header->used; i++)
@@ -182,7 +182,7 @@ static int map_extend_sparsely(struct segment_map *map, int fd)
 	if (mprotect(*extent, size, PROT_READ | PROT_WRITE) == 0)
 		return 0;
 	munmap(*extent, size);
-	*extent = NULL;
+	*extent = nullptr;
 	map->size = size;
 	return -ENOMEM;
 }
@@ -215,7 +215,7 @@ void *segment_append(struct segment *segment, enum record_type type, size_t size
 
 		if (r < 0) {
 			errno = -r;
-			return NULL;
+			return nullptr;
 		}
 	}
 	return record_start(segment, type, size);

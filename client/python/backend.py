@@ -46,15 +46,17 @@ def metadata() -> bytes:
             f"Summary: {project['description']}\nRequires-Python: {project['requires-python']}\n").encode()
 
 
-def cc(*arguments: str | Path, flags_from: str) -> None:
-    command = [*shlex.split(os.environ.get("CC", "cc")), *FLAGS, *map(str, arguments)]
-    for variable in ("CFLAGS", flags_from):
-        command += shlex.split(os.environ.get(variable, ""))
+def run_compiler(*arguments: str | Path) -> None:
     try:
-        subprocess.run(command, check=True)
+        subprocess.run([*shlex.split(os.environ.get("CC", "cc")), *map(str, arguments)], check=True)
     except (OSError, subprocess.CalledProcessError) as error:
-        raise SystemExit(f"{error}\nstatd needs a C compiler, and the headers of Python and xxHash. "
-                         "On Debian: apt-get install gcc libc6-dev python3-dev libxxhash-dev") from None
+        raise SystemExit(f"{error}\nstatd needs GCC 16 or clang 22 as $CC, and the headers of Python and xxHash. "
+                         "On Debian: apt-get install libc6-dev python3-dev libxxhash-dev") from None
+
+
+def cc(*arguments: str | Path, flags_from: str) -> None:
+    users_flags = [flag for variable in ("CFLAGS", flags_from) for flag in shlex.split(os.environ.get(variable, ""))]
+    run_compiler(*FLAGS, *arguments, *users_flags)
 
 
 def compile_folders(base: Path, folders: list[str], scratch: Path) -> list[Path]:
@@ -69,6 +71,7 @@ def compile_folders(base: Path, folders: list[str], scratch: Path) -> list[Path]
 def binaries(scratch: Path) -> dict[str, Path]:
     """The library keeps its soname, so the loader gives Python and any C code in the process one copy of it."""
     library, extension = scratch / SONAME, scratch / "_native.abi3.so"
+    run_compiler("-fsyntax-only", ROOT / "proto/compiler.h")
     objects = compile_folders(ROOT, LIBRARY_FOLDERS, scratch)
     proto = [path for path in objects if path.name.startswith("proto-")]
     cc("-shared", "-o", library, *objects, f"-Wl,--gc-sections,-soname,{SONAME},-z,nodelete,-z,now",

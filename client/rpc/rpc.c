@@ -92,7 +92,7 @@ void rpc_close(struct rpc *rpc)
 		close(rpc->fd);
 	free(rpc->buffer);
 	rpc->connected = false;
-	rpc->buffer = NULL;
+	rpc->buffer = nullptr;
 	rpc->start = rpc->end = rpc->capacity = 0;
 }
 
@@ -182,7 +182,7 @@ static int read_value(struct rpc *rpc, json_t **ret_value)
 
 static int read_refusal(struct rpc *rpc)
 {
-	AUTO(drop_json) json_t *reply = NULL;
+	AUTO(drop_json) json_t *reply = nullptr;
 	const char *message;
 
 	TRY(read_value(rpc, &reply));
@@ -231,7 +231,7 @@ static int begin(struct rpc *rpc, const char *method, json_t *params)
 
 int rpc_call(struct rpc *rpc, const char *method, json_t *params, json_t **ret_result)
 {
-	AUTO(drop_json) json_t *result = NULL;
+	AUTO(drop_json) json_t *result = nullptr;
 
 	TRY(begin(rpc, method, params));
 	TRY(read_value(rpc, &result));
@@ -275,7 +275,7 @@ static int next_item(struct rpc *rpc, const char *bracket)
 
 static int visit_value(struct rpc *rpc, const char *member, rpc_visitor *visit, void *context)
 {
-	AUTO(drop_json) json_t *value = NULL;
+	AUTO(drop_json) json_t *value = nullptr;
 
 	TRY(read_value(rpc, &value));
 	visit(context, member, value);
@@ -284,7 +284,7 @@ static int visit_value(struct rpc *rpc, const char *member, rpc_visitor *visit, 
 
 static int visit_member(struct rpc *rpc, rpc_visitor *visit, void *context)
 {
-	AUTO(drop_json) json_t *name = NULL;
+	AUTO(drop_json) json_t *name = nullptr;
 
 	TRY(read_value(rpc, &name));
 	if (!json_is_string(name))

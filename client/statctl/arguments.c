@@ -13,11 +13,11 @@
 #define FIRST_LONG_OPTION 256 /* getopt's codes for options, past every letter */
 
 const struct option_spec common_options[OPTIONS_MAX] = {
-	{ "socket", "PATH", "The daemon's socket; the default is $STATD_SOCKET, else " SYSTEM_SOCKET, 0, NULL },
-	{ "format", "FORMAT", "table (the default), json or csv", 0, NULL },
-	{ "json", NULL, "Short for --format json", 0, NULL },
-	{ "help", NULL, "Show this help", 'h', NULL },
-	{ "version", NULL, "Show the version", 'V', NULL },
+	{ "socket", "PATH", "The daemon's socket; the default is $STATD_SOCKET, else " SYSTEM_SOCKET, 0, nullptr },
+	{ "format", "FORMAT", "table (the default), json or csv", 0, nullptr },
+	{ "json", nullptr, "Short for --format json", 0, nullptr },
+	{ "help", nullptr, "Show this help", 'h', nullptr },
+	{ "version", nullptr, "Show the version", 'V', nullptr },
 };
 
 const char *const format_names[FORMATS] = { "table", "json", "csv", "prometheus" };
@@ -34,7 +34,7 @@ static void learn_options(struct known_options *known, const struct option_spec 
 	for (const struct option_spec *spec = specs; spec < specs + OPTIONS_MAX && spec->name; spec++) {
 		int code = spec->letter ? spec->letter : FIRST_LONG_OPTION + (int)known->count;
 
-		known->list[known->count++] = (struct option){ spec->name, spec->value != NULL, NULL, code };
+		known->list[known->count++] = (struct option){ spec->name, spec->value != nullptr, nullptr, code };
 		if (spec->letter)
 			sprintf(known->letters + strlen(known->letters), "%c%s", spec->letter, spec->value ? ":" : "");
 	}
@@ -66,7 +66,7 @@ static int unknown_option(const struct ctl *ctl, const struct known_options *kno
 static int take_option(struct ctl *ctl, const struct known_options *known, int argc, char **argv)
 {
 	const char *word = argv[optind];
-	int code = getopt_long(argc, argv, known->letters, known->list, NULL);
+	int code = getopt_long(argc, argv, known->letters, known->list, nullptr);
 
 	if (code == ':')
 		return ctl_misused(ctl, "%s needs a value", word);
@@ -100,7 +100,7 @@ int words_of_name(const char *name, const char *const *words)
 /* After a word such as "watch", which starts several names. `group` may be a mistyped one's best match. */
 static int unknown_verb(const struct ctl *ctl, const char *group, char **words)
 {
-	const char *verb = words[1] && words[1][0] != '-' ? words[1] : NULL;
+	const char *verb = words[1] && words[1][0] != '-' ? words[1] : nullptr;
 	struct suggestion suggestion = { .typed = verb ? verb : "" };
 	int length = (int)strcspn(group, " ");
 	char verbs[128] = "";
@@ -133,7 +133,7 @@ static int unknown_command(const struct ctl *ctl, char **words, const struct sug
 static bool asks_for_help(const struct ctl *ctl, const char *next_word)
 {
 	return next_word ? strcmp(next_word, "--help") == 0 || strcmp(next_word, "-h") == 0
-	                 : ctl_option(ctl, "help") != NULL;
+	                 : ctl_option(ctl, "help") != nullptr;
 }
 
 static int take_command(struct ctl *ctl, struct known_options *known, char **argv)
@@ -233,13 +233,13 @@ static const char *find_bad_text(const struct ctl *ctl)
 		if (strcmp(option->name, "socket") != 0 && strcmp(option->name, "output") != 0 &&
 		    !text_valid(option->value, strlen(option->value)))
 			return option->value;
-	return NULL;
+	return nullptr;
 }
 
 int arguments_check(struct ctl *ctl)
 {
 	const struct command *command = ctl->command;
-	const char *bad_text = command->runs_program ? NULL : find_bad_text(ctl);
+	const char *bad_text = command->runs_program ? nullptr : find_bad_text(ctl);
 
 	if (ctl->operand_count < command->operands_min)
 		return ctl_misused(ctl, "%s needs %s", command->name, command->operands);
@@ -298,7 +298,7 @@ int argument_number(const struct ctl *ctl, const char *text, double *ret_number)
 		return ctl_misused(ctl, "'%s' is not a number such as 7, -0.5 or 1e6", text);
 
 	/* Rounding the long double again could miss the nearest double. */
-	*ret_number = strtod(text, NULL);
+	*ret_number = strtod(text, nullptr);
 	if (isinf(*ret_number) && !strcasestr(text, "inf"))
 		return ctl_misused(ctl, "the number '%s' is too large", text);
 	return EXIT_SUCCESS;
@@ -312,8 +312,8 @@ int argument_selection(const struct ctl *ctl, const char *pattern, json_t **ret_
 		return EXIT_USAGE;
 	*ret_params = must(json_pack("{s:s*,s:s*,s:s*,s:s*,s:o*,s:o*}", "match", pattern, "app", ctl_option(ctl, "app"),
 	                             "user", ctl_option(ctl, "user"), "by", ctl_option(ctl, "by"), "pid",
-	                             pid ? json_integer(pid) : NULL, "all",
-	                             pid || ctl_option(ctl, "all") ? json_true() : NULL));
+	                             pid ? json_integer(pid) : nullptr, "all",
+	                             pid || ctl_option(ctl, "all") ? json_true() : nullptr));
 	return EXIT_SUCCESS;
 }
 
@@ -322,5 +322,5 @@ int request_for_pid(struct ctl *ctl, const char *method)
 	json_int_t pid = 0;
 	int status = argument_pid(ctl, ctl->operands[0], &pid);
 
-	return status == EXIT_SUCCESS ? ctl_request(ctl, method, json_pack("{s:I}", "pid", pid), NULL) : status;
+	return status == EXIT_SUCCESS ? ctl_request(ctl, method, json_pack("{s:I}", "pid", pid), nullptr) : status;
 }

@@ -31,10 +31,10 @@ int argument_duration(const struct ctl *ctl, const char *text, json_int_t *ret_n
 int argument_number(const struct ctl *ctl, const char *text, double *ret_number);
 
 // clang-format off
-#define OPTION_APP { "app", "APP", "Only this app", 0, NULL }
-#define OPTION_PID { "pid", "PID", "Only this process", 0, NULL }
-#define OPTION_USER { "user", "USER", "Only this user, by name or number", 0, NULL }
-#define OPTION_ALL { "all", NULL, "Ended processes too", 'a', NULL }
+#define OPTION_APP { "app", "APP", "Only this app", 0, nullptr }
+#define OPTION_PID { "pid", "PID", "Only this process", 0, nullptr }
+#define OPTION_USER { "user", "USER", "Only this user, by name or number", 0, nullptr }
+#define OPTION_ALL { "all", nullptr, "Ended processes too", 'a', nullptr }
 // clang-format on
 
 /* Turns those options and --by, as far as they were given, into parameters. `pattern` may be NULL. */

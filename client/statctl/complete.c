@@ -28,12 +28,12 @@ static const struct option_spec *find_in(const struct option_spec specs[OPTIONS_
 		if (word[1] == '-' ? strlen(spec->name) == length && strncmp(spec->name, word + 2, length) == 0
 		                   : spec->letter == word[1] && !length)
 			return spec;
-	return NULL;
+	return nullptr;
 }
 
 static const struct option_spec *find_option(const struct line *line, const char *word)
 {
-	const struct option_spec *spec = line->command ? find_in(line->command->options, word) : NULL;
+	const struct option_spec *spec = line->command ? find_in(line->command->options, word) : nullptr;
 
 	return spec ? spec : find_in(common_options, word);
 }
@@ -42,12 +42,12 @@ static void take_value(struct line *line, const char *value)
 {
 	if (strcmp(line->pending->name, "socket") == 0)
 		line->socket = value;
-	line->pending = NULL;
+	line->pending = nullptr;
 }
 
 static void take_name(struct line *line, const char *word)
 {
-	const char *words[] = { line->group ? line->group : word, line->group ? word : NULL, NULL };
+	const char *words[] = { line->group ? line->group : word, line->group ? word : nullptr, nullptr };
 
 	for (const struct command *const *command = commands; *command; command++)
 		if (words_of_name((*command)->name, words))
@@ -65,7 +65,7 @@ static void take_word(struct line *line, const char *word)
 	} else if (!line->options_ended && word[0] == '-' && word[1]) {
 		const struct option_spec *spec = find_option(line, word);
 
-		line->pending = spec && spec->value ? spec : NULL;
+		line->pending = spec && spec->value ? spec : nullptr;
 		if (line->pending && strchr(word, '='))
 			take_value(line, strchr(word, '=') + 1);
 	} else if (!line->command) {
@@ -115,15 +115,14 @@ static void offer_row(void *member, const char *part, json_t *process)
 	}
 }
 
-static void give_up(int signal)
+static void give_up(int)
 {
-	(void)signal;
 	_exit(EXIT_NO_DAEMON);
 }
 
 static void offer_from_processes(const struct line *line, char *member)
 {
-	AUTO(rpc_close) struct rpc rpc = { 0 };
+	AUTO(rpc_close) struct rpc rpc = {};
 
 	signal(SIGALRM, give_up);
 	alarm(PATIENCE_SECONDS);
@@ -159,7 +158,7 @@ static void offer_option_values(const struct line *line, const struct option_spe
 
 void complete(char **words)
 {
-	struct line line = { 0 };
+	struct line line = {};
 	char **word = words;
 
 	for (; *word && word[1]; word++) {

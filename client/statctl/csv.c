@@ -61,7 +61,7 @@ static void print_real(FILE *out, double real)
 		return;
 	}
 	snprintf(text, sizeof(text), "%.15g", real);
-	if (strtod(text, NULL) != real)
+	if (strtod(text, nullptr) != real)
 		snprintf(text, sizeof(text), "%.17g", real);
 	fputs(text, out);
 }

@@ -9,7 +9,7 @@
 
 const char *ctl_option(const struct ctl *ctl, const char *name)
 {
-	const char *value = NULL;
+	const char *value = nullptr;
 
 	for (const struct given_option *option = ctl->options; option->name; option++)
 		if (strcmp(option->name, name) == 0)
@@ -17,7 +17,7 @@ const char *ctl_option(const struct ctl *ctl, const char *name)
 	return value;
 }
 
-__attribute__((format(printf, 1, 0))) static void complain(const char *format, va_list arguments)
+[[gnu::format(printf, 1, 0)]] static void complain(const char *format, va_list arguments)
 {
 	char message[PRINTED_TEXT_MAX];
 
@@ -104,7 +104,7 @@ int ctl_request(struct ctl *ctl, const char *method, json_t *params, describer *
 	if (ctl->format == FORMAT_JSON)
 		return ctl_status(ctl, rpc_copy(ctl_daemon(ctl), method, params, stdout));
 
-	AUTO(drop_json) json_t *result = NULL;
+	AUTO(drop_json) json_t *result = nullptr;
 	int r = rpc_call(ctl_daemon(ctl), method, params, &result);
 
 	if (r == 0)

@@ -15,7 +15,7 @@ static inline json_t *field(json_t *row, const char *path)
 		row = json_object_getn(row, path, length);
 		path += length + (path[length] == '.');
 	}
-	return json_is_null(row) ? NULL : row;
+	return json_is_null(row) ? nullptr : row;
 }
 
 /* 0 if there is none. */

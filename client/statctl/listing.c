@@ -23,7 +23,7 @@ static enum style cell_gauge_range(FILE *out, json_t *gauge)
 static enum style cell_mean(FILE *out, json_t *timer)
 {
 	json_int_t count = field_integer(timer, "count");
-	AUTO(drop_json) json_t *mean = count > 0 ? json_integer(field_integer(timer, "sum_ns") / count) : NULL;
+	AUTO(drop_json) json_t *mean = count > 0 ? json_integer(field_integer(timer, "sum_ns") / count) : nullptr;
 
 	return mean ? cell_duration(out, mean) : STYLE_PLAIN;
 }
@@ -100,7 +100,7 @@ static const struct column counter_columns[] = {
 	OWNER_COLUMNS,
 	{ "TOTAL", "total", cell_integer, ALIGN_RIGHT },
 	{ "RATE", "rate", cell_rate, ALIGN_RIGHT | IF_USED | CURRENT },
-	{ 0 },
+	{},
 };
 
 static const struct column gauge_columns[] = {
@@ -108,7 +108,7 @@ static const struct column gauge_columns[] = {
 	OWNER_COLUMNS,
 	{ "VALUE", "value", cell_number, ALIGN_RIGHT },
 	{ "EACH PROCESS", "", cell_gauge_range, IF_USED },
-	{ 0 },
+	{},
 };
 
 static const struct column timer_columns[] = {
@@ -116,7 +116,7 @@ static const struct column timer_columns[] = {
 	{ "COUNT", "count", cell_integer, ALIGN_RIGHT }, { "MEAN", "", cell_mean, ALIGN_RIGHT },
 	{ "MIN", "min_ns", cell_duration, ALIGN_RIGHT }, { "P50", "p50_ns", cell_duration, ALIGN_RIGHT },
 	{ "P90", "p90_ns", cell_duration, ALIGN_RIGHT }, { "P99", "p99_ns", cell_duration, ALIGN_RIGHT },
-	{ "MAX", "max_ns", cell_duration, ALIGN_RIGHT }, { 0 },
+	{ "MAX", "max_ns", cell_duration, ALIGN_RIGHT }, {},
 };
 
 static const struct column resource_columns[] = {
@@ -127,7 +127,7 @@ static const struct column resource_columns[] = {
 	{ "FAILED", "", cell_failed, ALIGN_RIGHT | IF_USED },
 	{ "LIVE", "live", cell_integer, ALIGN_RIGHT },
 	{ "LIVE SIZE", "live_bytes", cell_bytes, ALIGN_RIGHT },
-	{ 0 },
+	{},
 };
 
 static const struct column process_columns[] = {
@@ -144,7 +144,7 @@ static const struct column process_columns[] = {
 	{ "PEAK", "memory.rss", cell_memory_peak, ALIGN_RIGHT },
 	{ "XSMEM", "memory.xsmem", cell_memory_now, ALIGN_RIGHT | IF_USED },
 	{ "DEVICE", "memory.device", cell_memory_now, ALIGN_RIGHT | IF_USED },
-	{ 0 },
+	{},
 };
 
 static const struct column watch_columns[] = {
@@ -162,7 +162,7 @@ static const struct column watch_columns[] = {
 	{ "MEAN", "last.mean", cell_statistic, ALIGN_RIGHT | IF_USED },
 	{ "NAN", "last.nan", cell_nonzero, ALIGN_RIGHT | IF_USED },
 	{ "VERDICT", "last.verdicts", cell_verdicts, IF_USED },
-	{ 0 },
+	{},
 };
 
 static const struct column sample_columns[] = {
@@ -180,7 +180,7 @@ static const struct column sample_columns[] = {
 	{ "-INF", "neg_inf", cell_nonzero, ALIGN_RIGHT | IF_USED },
 	{ "FIRST BAD", "first_bad", cell_integer, ALIGN_RIGHT | IF_USED },
 	{ "VERDICT", "verdicts", cell_verdicts, IF_USED },
-	{ 0 },
+	{},
 };
 
 static const struct column finding_columns[] = {
@@ -188,7 +188,7 @@ static const struct column finding_columns[] = {
 	{ "TIME", "at", cell_time, ALIGN_LEFT },
 	OWNER_COLUMNS,
 	{ "MESSAGE", "message", cell_text, ALIGN_LEFT },
-	{ 0 },
+	{},
 };
 
 static const struct {
@@ -199,10 +199,10 @@ static const struct {
 	[VIEW_GAUGES] = { "series", "gauge", gauge_columns },
 	[VIEW_TIMERS] = { "series", "timer", timer_columns },
 	[VIEW_RESOURCES] = { "series", "resource", resource_columns },
-	[VIEW_PROCESSES] = { "processes", NULL, process_columns },
-	[VIEW_WATCHES] = { "watches", NULL, watch_columns },
-	[VIEW_FINDINGS] = { "findings", NULL, finding_columns },
-	[VIEW_SAMPLES] = { "samples", NULL, sample_columns },
+	[VIEW_PROCESSES] = { "processes", nullptr, process_columns },
+	[VIEW_WATCHES] = { "watches", nullptr, watch_columns },
+	[VIEW_FINDINGS] = { "findings", nullptr, finding_columns },
+	[VIEW_SAMPLES] = { "samples", nullptr, sample_columns },
 };
 
 #define MEMORY_FIELDS(source) \
@@ -309,9 +309,9 @@ static void request_add(void *context, const char *part, json_t *row)
 int listing_request(struct ctl *ctl, const char *method, json_t *params, const char *part, const char *if_empty)
 {
 	if (ctl->format == FORMAT_JSON)
-		return ctl_request(ctl, method, params, NULL);
+		return ctl_request(ctl, method, params, nullptr);
 
-	struct request request = { { .out = stdout }, ctl->format == FORMAT_CSV ? part : NULL };
+	struct request request = { { .out = stdout }, ctl->format == FORMAT_CSV ? part : nullptr };
 	struct rpc *rpc = ctl_daemon(ctl);
 	int r = strcmp(method, "dump") == 0 ? rows_walk(rpc, params, request_add, &request)
 	                                    : rpc_walk(rpc, method, params, request_add, &request);

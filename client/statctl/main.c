@@ -40,7 +40,7 @@
 #define POINT_AT(name) &command_##name,
 
 COMMANDS(DECLARE)
-const struct command *const commands[] = { COMMANDS(POINT_AT) NULL };
+const struct command *const commands[] = { COMMANDS(POINT_AT) nullptr };
 
 /* A socket must not land on a closed stdout. Writing there still fails, and a program we run finds it closed. */
 static void reserve_standard_descriptors(void)
@@ -73,7 +73,7 @@ static int dispatch(struct ctl *ctl, int argc, char **argv)
 		return EXIT_SUCCESS;
 	}
 	if (!ctl->command) {
-		help_print(stderr, NULL);
+		help_print(stderr, nullptr);
 		return EXIT_USAGE;
 	}
 	status = arguments_check(ctl);
@@ -82,11 +82,11 @@ static int dispatch(struct ctl *ctl, int argc, char **argv)
 
 int main(int argc, char **argv)
 {
-	struct ctl ctl = { 0 };
+	struct ctl ctl = {};
 
 	reserve_standard_descriptors();
 	/* The report of a run goes there, and may be long. */
-	setvbuf(stderr, NULL, _IOFBF, BUFSIZ);
+	setvbuf(stderr, nullptr, _IOFBF, BUFSIZ);
 	terminal_init();
 
 	int status = dispatch(&ctl, argc, argv);

@@ -25,8 +25,8 @@ static void guard_draft(const char *draft)
 
 	open_draft = draft;
 	for (size_t i = 0; i < LENGTH(fatal_signals); i++)
-		if (sigaction(fatal_signals[i], NULL, &before) == 0 && before.sa_handler == SIG_DFL)
-			sigaction(fatal_signals[i], &removal, NULL);
+		if (sigaction(fatal_signals[i], nullptr, &before) == 0 && before.sa_handler == SIG_DFL)
+			sigaction(fatal_signals[i], &removal, nullptr);
 }
 
 bool outfile_is_stdout(const char *path)
@@ -67,7 +67,7 @@ static int open_draft_for(struct outfile *file)
 	if (mode < 0)
 		return mode;
 
-	char *resolved = realpath(file->path, NULL), *draft;
+	char *resolved = realpath(file->path, nullptr), *draft;
 
 	file->target = resolved ? resolved : must(strdup(file->path));
 
@@ -106,7 +106,7 @@ int outfile_commit(struct outfile *file)
 	/* A network file system may tell of a full disk no sooner. */
 	if (fsync(file->fd) < 0 || rename(file->draft, file->target) < 0)
 		return -errno;
-	open_draft = NULL;
+	open_draft = nullptr;
 	return 0;
 }
 
@@ -114,7 +114,7 @@ void outfile_close(struct outfile *file)
 {
 	if (open_draft)
 		unlink(open_draft);
-	open_draft = NULL;
+	open_draft = nullptr;
 	drop_fd(&file->fd);
 	free(file->draft);
 	free(file->target);

@@ -33,5 +33,5 @@ int push(struct ctl *ctl, const char *group, json_t *value, char **label_words)
 		return ctl_misused(ctl, "$STATD_APP is not UTF-8");
 	if (app)
 		json_object_set_new(params, "app", must(json_string(app)));
-	return ctl_request(ctl, "push", json_incref(params), NULL);
+	return ctl_request(ctl, "push", json_incref(params), nullptr);
 }

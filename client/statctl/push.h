@@ -5,7 +5,7 @@
 
 #define PUSH_DESCRIPTION "Each KEY=VALUE is a label.\nThe daemon keeps the series until 'statctl forget'.\n"
 // clang-format off
-#define PUSH_OPTION_APP { "app", "APP", "The series' app; the default is $STATD_APP, else \"default\"", 0, NULL }
+#define PUSH_OPTION_APP { "app", "APP", "The series' app; the default is $STATD_APP, else \"default\"", 0, nullptr }
 // clang-format on
 
 /* Pushes `value`, which it takes over, to the series that the first operand names. `group` is a member of push. */

@@ -74,7 +74,7 @@ static const struct column process_lines[] = {
 	{ "Time", "", cell_lifetime, 0 },
 	{ "Step", "step", cell_integer, 0 },
 	{ "Incomplete", "incomplete", cell_incomplete, 0 },
-	{ 0 },
+	{},
 };
 
 static const struct column memory_columns[] = {
@@ -85,14 +85,14 @@ static const struct column memory_columns[] = {
 	{ "AVERAGE", "avg", cell_bytes, ALIGN_RIGHT },
 	{ "PEAK", "peak", cell_bytes, ALIGN_RIGHT },
 	{ "SAMPLES", "samples", cell_integer, ALIGN_RIGHT },
-	{ 0 },
+	{},
 };
 
 static const struct column held_columns[] = {
 	{ "HELD", "", cell_series, ALIGN_LEFT },
 	{ "COUNT", "live", cell_integer, ALIGN_RIGHT },
 	{ "SIZE", "live_bytes", cell_bytes, ALIGN_RIGHT },
-	{ 0 },
+	{},
 };
 
 static const struct column heartbeat_columns[] = {
@@ -101,7 +101,7 @@ static const struct column heartbeat_columns[] = {
 	{ "SILENT FOR", "age_ns", cell_duration, ALIGN_RIGHT },
 	{ "TIMEOUT", "timeout_ns", cell_duration, ALIGN_RIGHT },
 	{ "THREAD", "tid", cell_integer, ALIGN_RIGHT | IF_USED },
-	{ 0 },
+	{},
 };
 
 static const struct column thread_columns[] = {
@@ -111,13 +111,13 @@ static const struct column thread_columns[] = {
 	{ "WAITS IN", "wchan", cell_text, IF_USED },
 	{ "UNBALANCED ENDS", "unbalanced", cell_nonzero, ALIGN_RIGHT | IF_USED },
 	{ "OPEN SPANS", "", cell_open_spans, ALIGN_LEFT },
-	{ 0 },
+	{},
 };
 
 static const struct column last_span_columns[] = {
 	{ "THREAD", "tid", cell_integer, ALIGN_RIGHT },        { "LAST SPANS", "name", cell_text, ALIGN_LEFT },
 	{ "ITEM", "item", cell_integer, ALIGN_RIGHT },         { "ENDED", "ended_at", cell_instant, ALIGN_LEFT },
-	{ "TOOK", "duration_ns", cell_duration, ALIGN_RIGHT }, { 0 },
+	{ "TOOK", "duration_ns", cell_duration, ALIGN_RIGHT }, {},
 };
 
 static void add_memory_row(json_t *rows, json_t *figures, json_t *title)

@@ -39,7 +39,7 @@ void table_add(struct table *table, json_t *row)
 		__fsetlocking(table->stream, FSETLOCKING_BYCALLER);
 	}
 	for (const struct column *column = table->columns; column->title; column++) {
-		json_t *value = column->flags & table->omitted ? NULL : field(row, column->path);
+		json_t *value = column->flags & table->omitted ? nullptr : field(row, column->path);
 		enum style style = value ? column->write(table->stream, value) : STYLE_PLAIN;
 
 		assert(column < table->columns + COLUMNS_MAX);
@@ -60,8 +60,8 @@ void table_clear(struct table *table)
 	if (table->stream)
 		fclose(table->stream);
 	free(table->cells);
-	table->stream = NULL;
-	table->cells = NULL;
+	table->stream = nullptr;
+	table->cells = nullptr;
 	table->rows = table->size = table->capacity = 0;
 }
 
@@ -145,7 +145,7 @@ static char *cut_short(const char *text, size_t width)
 
 	for (; (step = text_step(text + size, &columns)) && used + columns < width; size += step)
 		used += columns;
-	return must(asprintf(&cut, "%.*s%s", (int)size, text, terminal_draws() ? "\u2026" : "~") < 0 ? NULL : cut);
+	return must(asprintf(&cut, "%.*s%s", (int)size, text, terminal_draws() ? "\u2026" : "~") < 0 ? nullptr : cut);
 }
 
 /* Blanks are owed until something follows them, so that no line ends in any. */
@@ -157,7 +157,7 @@ static void print_cell(FILE *out, const struct column *column, size_t width, str
 		cell = (struct cell){ "-", STYLE_DIM };
 
 	AUTO(drop_memory)
-	char *cut = column->flags & ELASTIC && text_width(cell.text) > width ? cut_short(cell.text, width) : NULL;
+	char *cut = column->flags & ELASTIC && text_width(cell.text) > width ? cut_short(cell.text, width) : nullptr;
 
 	cell.text = cut ? cut : cell.text;
 

@@ -9,7 +9,7 @@
 #include "proto/text.h"
 
 static bool draws, colours[STDERR_FILENO + 1];
-static _Thread_local FILE *marked_stream;
+static thread_local FILE *marked_stream;
 
 void terminal_init(void)
 {
@@ -38,7 +38,7 @@ bool terminal_colours(FILE *out)
 size_t text_step(const char *text, size_t *ret_width)
 {
 	wchar_t character;
-	ssize_t size = *text & 0x80 ? (ssize_t)mbrtowc(&character, text, MB_CUR_MAX, &(mbstate_t){ 0 }) : 1;
+	ssize_t size = *text & 0x80 ? (ssize_t)mbrtowc(&character, text, MB_CUR_MAX, &(mbstate_t){}) : 1;
 	int columns = size > 1 ? wcwidth(character) : 1;
 
 	*ret_width = columns < 0 ? 1 : (size_t)columns;
@@ -125,6 +125,6 @@ FILE *marked_text_open(struct marked_text *marked)
 
 char *marked_text_close(struct marked_text *marked)
 {
-	marked_stream = NULL;
-	return must(fclose(marked->out) == 0 ? marked->text : NULL);
+	marked_stream = nullptr;
+	return must(fclose(marked->out) == 0 ? marked->text : nullptr);
 }

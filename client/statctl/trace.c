@@ -31,7 +31,8 @@ static json_t *read_totals(const char *bytes, size_t size)
 {
 	const char *colon = memchr(bytes, ':', size);
 
-	return colon ? json_loadb(colon + 1, size - (size_t)(colon + 1 - bytes), JSON_DISABLE_EOF_CHECK, NULL) : NULL;
+	return colon ? json_loadb(colon + 1, size - (size_t)(colon + 1 - bytes), JSON_DISABLE_EOF_CHECK, nullptr)
+	             : nullptr;
 }
 
 /* Every event has a phase. One that is cut in two is missed, which a percentage can bear. */
@@ -110,7 +111,7 @@ static void saving_clear(struct saving *saving)
 int trace_save(struct ctl *ctl, const char *path, trace_source *source, void *context, const char *advice,
                json_t **ret_saved)
 {
-	AUTO(saving_clear) struct saving saving = { 0 };
+	AUTO(saving_clear) struct saving saving = {};
 	char name[PRINTED_TEXT_MAX];
 
 	saving.error = outfile_open(&saving.file, path);

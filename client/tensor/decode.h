@@ -3,7 +3,6 @@
 #pragma once
 
 #include <statd/tensor.h>
-#include <stdbool.h>
 #include <string.h>
 
 #include "client/tensor/dtype.h"
@@ -121,7 +120,7 @@ INLINE struct row row_decode(statd_dtype dtype, const uint8_t *from)
 /* Fewer elements than a row, filled up with NaNs. */
 INLINE struct row row_decode_last(statd_dtype dtype, const uint8_t *from, size_t count)
 {
-	uint8_t copy[ROW * sizeof(double)] = { 0 };
+	uint8_t copy[ROW * sizeof(double)] = {};
 	size_t used = count * (is_narrow(dtype) ? sizeof(float) : sizeof(double));
 
 	memcpy(copy, from, count * dtype_size(dtype));

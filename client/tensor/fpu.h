@@ -7,7 +7,7 @@
 
 #include <stdint.h>
 
-#if defined(__x86_64__)
+#ifdef __x86_64__
 
 #define MXCSR_DEFAULT 0x1f80
 #define MXCSR_FLAGS 0x3f
@@ -40,7 +40,7 @@ static inline double fpu_sqrt(double value)
 	return value;
 }
 
-#elif defined(__aarch64__)
+#elifdef __aarch64__
 
 struct fpu {
 	uint64_t control, status;

@@ -1,6 +1,6 @@
 #include "client/tensor/kernel.h"
 
-#if defined(__x86_64__)
+#ifdef __x86_64__
 
 #include <cpuid.h>
 

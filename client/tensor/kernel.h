@@ -10,7 +10,7 @@
  * a tensor's last piece may end within a block. */
 typedef void kernel_fn(struct tally *tally, statd_dtype dtype, const uint8_t *data, size_t size, uint64_t *hashes);
 
-#if defined(__x86_64__)
+#ifdef __x86_64__
 kernel_fn kernel_avx2, kernel_sse2;
 #else
 kernel_fn kernel_neon;

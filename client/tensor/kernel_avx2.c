@@ -1,9 +1,9 @@
 /* The kernel for x86-64 processors since Haswell and Excavator. */
-#if defined(__x86_64__)
+#ifdef __x86_64__
 
 #include <immintrin.h>
 
-#if defined(__clang__)
+#ifdef __clang__
 #pragma clang attribute push(__attribute__((target("avx2,fma,f16c"))), apply_to = function)
 #else
 #pragma GCC target("avx2,fma,f16c")
@@ -61,7 +61,7 @@ INLINE reals greater(bool narrow, reals values, reals bound)
 	return narrow ? (reals)_mm256_max_ps(values, bound) : (reals)_mm256_max_pd((doubles)values, (doubles)bound);
 }
 
-#if defined(__clang__)
+#ifdef __clang__
 #pragma clang attribute pop
 #endif
 

@@ -1,5 +1,5 @@
 /* The kernel for any aarch64 processor. */
-#if defined(__aarch64__)
+#ifdef __aarch64__
 
 #include <arm_neon.h>
 

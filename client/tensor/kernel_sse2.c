@@ -1,5 +1,5 @@
 /* The kernel for any x86-64 processor, and for virtual machines that hide AVX2. */
-#if defined(__x86_64__)
+#ifdef __x86_64__
 
 #include <emmintrin.h>
 

@@ -7,8 +7,8 @@
 #include "client/tensor/fpu.h"
 #include "proto/base.h"
 
-_Static_assert(STATD_READ_MAX % TENSOR_BLOCK_SIZE == 0, "a piece is made of whole blocks");
-_Static_assert(sizeof(statd_tensor) == 64 && sizeof(statd_tensor_summary) == 96, "these sizes are part of the ABI");
+static_assert(STATD_READ_MAX % TENSOR_BLOCK_SIZE == 0, "a piece is made of whole blocks");
+static_assert(sizeof(statd_tensor) == 64 && sizeof(statd_tensor_summary) == 96, "these sizes are part of the ABI");
 
 int tensor_validate(const statd_tensor *tensor)
 {
@@ -58,7 +58,7 @@ static int add_fetched(struct tally *tally, const statd_tensor *tensor, void *pi
 
 		if (r < 0)
 			return r;
-		add_piece(tally, tensor->dtype, piece, size, hashes ? hashes + offset / TENSOR_BLOCK_SIZE : NULL);
+		add_piece(tally, tensor->dtype, piece, size, hashes ? hashes + offset / TENSOR_BLOCK_SIZE : nullptr);
 	}
 	return 0;
 }
@@ -71,7 +71,7 @@ int tensor_pass(const statd_tensor *tensor, void *piece, uint64_t *hashes, statd
 	if (r < 0)
 		return r;
 
-	AUTO(drop_memory) void *own_piece = NULL;
+	AUTO(drop_memory) void *own_piece = nullptr;
 
 	if (tensor->read && !piece && posix_memalign(&own_piece, CACHE_LINE, least(tensor->size, STATD_READ_MAX)) != 0)
 		return -ENOMEM;
@@ -91,5 +91,5 @@ int tensor_pass(const statd_tensor *tensor, void *piece, uint64_t *hashes, statd
 
 int statd_scan(const statd_tensor *tensor, statd_tensor_summary *summary)
 {
-	return tensor_pass(tensor, NULL, NULL, summary);
+	return tensor_pass(tensor, nullptr, nullptr, summary);
 }

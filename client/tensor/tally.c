@@ -26,7 +26,7 @@ static double norm_of(const struct tally *tally)
 	return fpu_sqrt(tally->squares[top] + below) / range_scale(top);
 }
 
-__attribute__((noinline)) void tally_summarize(const struct tally *tally, statd_tensor_summary *ret_summary)
+[[gnu::noinline]] void tally_summarize(const struct tally *tally, statd_tensor_summary *ret_summary)
 {
 	bool any_finite = tally->min <= tally->max;
 

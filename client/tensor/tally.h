@@ -2,7 +2,6 @@
 #pragma once
 
 #include <statd/tensor.h>
-#include <stdbool.h>
 
 /* The square of an f64 can overflow or vanish. As in Blue's norm, blocks of very large or very small values are scaled
  * by a power of two and added up apart. No other type leaves the middle range. */

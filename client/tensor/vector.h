@@ -3,23 +3,22 @@
 #pragma once
 
 #include <math.h>
-#include <stdbool.h>
 #include <stdint.h>
 
-#define INLINE static inline __attribute__((always_inline))
+#define INLINE [[gnu::always_inline]] static inline
 
 #define LANES (VECTOR_SIZE / sizeof(double))
 
 /* LANES of each. */
-typedef double doubles __attribute__((vector_size(VECTOR_SIZE)));
-typedef int64_t longs __attribute__((vector_size(VECTOR_SIZE)));
-typedef uint64_t ulongs __attribute__((vector_size(VECTOR_SIZE)));
+typedef double doubles [[gnu::vector_size(VECTOR_SIZE)]];
+typedef int64_t longs [[gnu::vector_size(VECTOR_SIZE)]];
+typedef uint64_t ulongs [[gnu::vector_size(VECTOR_SIZE)]];
 
 /* Twice as many. */
-typedef float floats __attribute__((vector_size(VECTOR_SIZE)));
-typedef int32_t ints __attribute__((vector_size(VECTOR_SIZE)));
-typedef uint32_t uints __attribute__((vector_size(VECTOR_SIZE)));
-typedef uint16_t shorts __attribute__((vector_size(VECTOR_SIZE / 2)));
+typedef float floats [[gnu::vector_size(VECTOR_SIZE)]];
+typedef int32_t ints [[gnu::vector_size(VECTOR_SIZE)]];
+typedef uint32_t uints [[gnu::vector_size(VECTOR_SIZE)]];
+typedef uint16_t shorts [[gnu::vector_size(VECTOR_SIZE / 2)]];
 
 struct pair {
 	doubles low, high;
@@ -44,7 +43,7 @@ INLINE reals greater(bool narrow, reals values, reals bound);
 
 INLINE reals reals_of(bool narrow, double value)
 {
-	return narrow ? (floats){ 0 } + (float)value : (reals)((doubles){ 0 } + value);
+	return narrow ? (floats){} + (float)value : (reals)((doubles){} + value);
 }
 
 /* These two set every bit of each lane in which they hold. */

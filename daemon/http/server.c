@@ -10,9 +10,8 @@
 #define BACKLOG 128
 #define PAUSE_US 100000
 
-static void on_pause_over(evutil_socket_t fd, short what, void *listener)
+static void on_pause_over(evutil_socket_t, short, void *listener)
 {
-	(void)fd, (void)what;
 	evconnlistener_enable(listener);
 }
 
@@ -23,32 +22,29 @@ static void listener_pause(struct evconnlistener *listener, suseconds_t us)
 		evconnlistener_disable(listener);
 }
 
-static void on_accept_failed(struct evconnlistener *listener, void *http)
+static void on_accept_failed(struct evconnlistener *listener, void *)
 {
 	static uint64_t logged;
 	int error = errno;
 
-	(void)http;
 	if (log_due(&logged))
 		log_line(LOG_ERR, "cannot accept scrapes for now: %s", strerror(error));
 	listener_pause(listener, PAUSE_US);
 }
 
-static void end_accepting(struct evhttp_bound_socket *socket, void *unused)
+static void end_accepting(struct evhttp_bound_socket *socket, void *)
 {
-	(void)unused;
 	listener_pause(evhttp_bound_socket_get_listener(socket), 0);
 }
 
-static struct bufferevent *on_connection(struct event_base *base, void *context)
+static struct bufferevent *on_connection(struct event_base *, void *context)
 {
 	struct server *server = context;
 	const struct visit *visit = visit_new(server);
 
-	(void)base;
 	/* A listener would accept for as long as clients keep coming. This leaves it one a turn. */
-	evhttp_foreach_bound_socket(server->http, end_accepting, NULL);
-	return visit ? visit->stream : NULL;
+	evhttp_foreach_bound_socket(server->http, end_accepting, nullptr);
+	return visit ? visit->stream : nullptr;
 }
 
 static void on_request(struct evhttp_request *request, void *server)
@@ -86,7 +82,7 @@ static int server_start(struct server *server, struct manager *manager)
 
 static void log_address(int fd)
 {
-	struct sockaddr_storage address = { 0 };
+	struct sockaddr_storage address = {};
 	socklen_t size = sizeof(address);
 	char host[NI_MAXHOST], port[NI_MAXSERV];
 
@@ -104,7 +100,7 @@ int server_adopt(struct server *server, struct manager *manager, int fd)
 	struct evhttp_bound_socket *socket =
 		server_start(server, manager) == 0 && evutil_make_socket_nonblocking(fd) == 0
 			? evhttp_accept_socket_with_handle(server->http, fd)
-			: NULL;
+			: nullptr;
 
 	if (!socket) {
 		close(fd);
@@ -146,8 +142,8 @@ static void drop_addresses(struct addrinfo **addresses)
 int server_listen(struct server *server, struct manager *manager, const char *host, const char *port)
 {
 	const struct addrinfo hints = { .ai_flags = AI_PASSIVE | AI_NUMERICSERV, .ai_socktype = SOCK_STREAM };
-	AUTO(drop_addresses) struct addrinfo *addresses = NULL;
-	int r = getaddrinfo(*host ? host : NULL, port, &hints, &addresses);
+	AUTO(drop_addresses) struct addrinfo *addresses = nullptr;
+	int r = getaddrinfo(*host ? host : nullptr, port, &hints, &addresses);
 
 	if (r != 0)
 		return log_failure(-EINVAL, "--metrics: cannot find the host '%s': %s", host, gai_strerror(r));
@@ -175,5 +171,5 @@ void server_close(struct server *server)
 		visit_free(server->answered);
 	if (server->http)
 		evhttp_free(server->http);
-	server->http = NULL;
+	server->http = nullptr;
 }

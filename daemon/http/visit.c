@@ -34,7 +34,7 @@ static void visit_end_scrape(struct visit *visit)
 	if (visit->scrape)
 		scrape_free(visit->scrape);
 	free(visit->scrape);
-	visit->scrape = NULL;
+	visit->scrape = nullptr;
 }
 
 /* An HTTP/1.0 reply ends with its connection, so only a reset tells a client or a proxy that it was cut off. */
@@ -61,11 +61,10 @@ static void visit_reset(const struct visit *visit)
 }
 
 /* evhttp may call this in the middle of a reply, so the visit's own task frees it. */
-static void on_closed(struct evhttp_connection *connection, void *context)
+static void on_closed(struct evhttp_connection *, void *context)
 {
 	struct visit *visit = context;
 
-	(void)connection;
 	if (visit->replying && !visit->request && !evbuffer_get_length(bufferevent_get_output(visit->stream)))
 		visit_close_in_order(visit);
 	else if (visit->replying)
@@ -73,18 +72,17 @@ static void on_closed(struct evhttp_connection *connection, void *context)
 	/* An unanswered request is ours to free if evhttp has let go of it. */
 	if (visit->request && !evhttp_request_get_connection(visit->request))
 		evhttp_request_free(visit->request);
-	visit->request = NULL;
-	visit->connection = NULL;
+	visit->request = nullptr;
+	visit->connection = nullptr;
 	bufferevent_disable(visit->stream, EV_READ | EV_WRITE);
 	task_wake(&visit->task, true);
 }
 
 /* Not all that evhttp reads counts against its limits. */
-static void on_input(struct evbuffer *input, const struct evbuffer_cb_info *change, void *context)
+static void on_input(struct evbuffer *input, const struct evbuffer_cb_info *, void *context)
 {
 	struct visit *visit = context;
 
-	(void)change;
 	if (evbuffer_get_length(input) > 2 * HTTP_HEADERS_MAX)
 		event_active(visit->timer, EV_TIMEOUT, 0);
 }
@@ -94,7 +92,7 @@ static void visit_find_connection(struct visit *visit)
 {
 	void *connection;
 
-	bufferevent_getcb(visit->stream, NULL, NULL, NULL, &connection);
+	bufferevent_getcb(visit->stream, nullptr, nullptr, nullptr, &connection);
 	visit->connection = connection;
 	if (connection)
 		evhttp_connection_set_closecb(connection, on_closed, visit);
@@ -132,11 +130,10 @@ static void visit_time_out(struct visit *visit)
 
 EVENT_HANDLER(on_timer, visit_time_out)
 
-static void on_piece_sent(struct evhttp_connection *connection, void *context)
+static void on_piece_sent(struct evhttp_connection *, void *context)
 {
 	struct visit *visit = context;
 
-	(void)connection;
 	evtimer_del(visit->timer);
 	task_wake(&visit->task, false);
 }
@@ -159,7 +156,7 @@ static bool visit_send(struct visit *visit, bool last)
 	evhttp_send_reply_chunk_with_cb(request, piece, on_piece_sent, visit);
 	if (last) {
 		visit_end_scrape(visit);
-		visit->request = NULL;
+		visit->request = nullptr;
 		evhttp_send_reply_end(request);
 	}
 	/* evhttp reads while it writes, and would take a client that has shut its side for one that is gone. */
@@ -200,7 +197,7 @@ struct visit *visit_new(struct server *server)
 		visit->stream = bufferevent_socket_new(manager->base, -1, BEV_OPT_CLOSE_ON_FREE);
 	if (!visit || !visit->stream) {
 		free(visit);
-		return NULL;
+		return nullptr;
 	}
 	visit->server = server;
 	visit->timer = evtimer_new(manager->base, on_timer, visit);
@@ -208,7 +205,7 @@ struct visit *visit_new(struct server *server)
 	if (!visit->timer || !evbuffer_add_cb(bufferevent_get_input(visit->stream), on_input, visit) ||
 	    task_init(&visit->task, &manager->scheduler, LANE_OF_DAEMON, visit_run) < 0) {
 		visit_free(visit);
-		return NULL;
+		return nullptr;
 	}
 	bufferevent_incref(visit->stream); /* evhttp's */
 	bufferevent_set_max_single_write(visit->stream, 4 * SCRAPE_PIECE);
@@ -223,7 +220,7 @@ static bool make_room(struct server *server)
 	if (visit_count(server->answered) < ANSWERED_MAX)
 		return true;
 	DL_FOREACH(server->answered, visit) {
-		if (!visit->connection || (evtimer_pending(visit->timer, NULL) && past(visit->since + STUCK_TIME))) {
+		if (!visit->connection || (evtimer_pending(visit->timer, nullptr) && past(visit->since + STUCK_TIME))) {
 			visit_free(visit);
 			return true;
 		}

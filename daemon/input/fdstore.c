@@ -16,7 +16,7 @@ int heirlooms_receive(struct heirlooms *heirlooms)
 		return r;
 	heirlooms->count = r;
 	for (int fd = SD_LISTEN_FDS_START; fd < SD_LISTEN_FDS_START + r && heirlooms->listener < 0; fd++)
-		if (sd_is_socket_unix(fd, SOCK_STREAM, true, NULL, 0) > 0)
+		if (sd_is_socket_unix(fd, SOCK_STREAM, true, nullptr, 0) > 0)
 			heirlooms->listener = fd;
 	return 0;
 }
@@ -36,7 +36,7 @@ bool heirloom_is_for_metrics(int fd)
 
 static struct process *owner_of(const struct manager *manager, const char *name)
 {
-	return process_running(&manager->model, strtoull(name, NULL, 16));
+	return process_running(&manager->model, strtoull(name, nullptr, 16));
 }
 
 static int restore_pidfd(struct manager *manager, const char *name, int fd)
@@ -54,7 +54,7 @@ static int restore_pidfd(struct manager *manager, const char *name, int fd)
 static int restore_segment(struct manager *manager, const char *name, int fd)
 {
 	AUTO(drop_fd) int owned = fd;
-	AUTO(drop_segment) struct segment *segment = NULL;
+	AUTO(drop_segment) struct segment *segment = nullptr;
 	struct process *process = owner_of(manager, name);
 	int r = process ? segment_open(&owned, &segment) : 0;
 

@@ -28,14 +28,14 @@ static const char *stat_column(const char *stat, enum stat_column column)
 
 	for (int i = 2; at && i < (int)column; i++)
 		at = strchr(at + 1, ' ');
-	return at ? at + 1 : NULL;
+	return at ? at + 1 : nullptr;
 }
 
 static long long stat_number(const char *stat, enum stat_column column)
 {
 	const char *digits = stat_column(stat, column);
 
-	return digits ? strtoll(digits, NULL, 10) : 0;
+	return digits ? strtoll(digits, nullptr, 10) : 0;
 }
 
 /* The kernel cuts a long name at 15 bytes, even inside a character. */
@@ -54,7 +54,7 @@ static size_t without_cut_character(const char *name, size_t length)
 
 int procfs_stat(pid_t pid, pid_t tid, struct procfs_stat *ret_stat)
 {
-	AUTO(drop_memory) char *text = NULL;
+	AUTO(drop_memory) char *text = nullptr;
 	int r = procfs_read(&text, "/proc/%d/task/%d/stat", pid, tid);
 
 	if (r < 0)
@@ -89,7 +89,7 @@ static bool may_inspect(pid_t pid)
 
 static int zombie_wait_status(pid_t pid)
 {
-	AUTO(drop_memory) char *text = NULL;
+	AUTO(drop_memory) char *text = nullptr;
 
 	if (procfs_read(&text, "/proc/%d/stat", pid) < 0 || !stat_column(text, STAT_EXIT_CODE))
 		return -1;
@@ -115,8 +115,8 @@ static pid_t container_pid(const char *status)
 
 int procfs_identity(pid_t pid, struct procfs_identity *ret_identity)
 {
-	AUTO(drop_memory) char *status = NULL;
-	struct procfs_stat stat = { 0 };
+	AUTO(drop_memory) char *status = nullptr;
+	struct procfs_stat stat = {};
 	int r = procfs_read(&status, "/proc/%d/status", pid);
 
 	if (r < 0)
@@ -142,7 +142,7 @@ int procfs_identity(pid_t pid, struct procfs_identity *ret_identity)
 		/* A main thread that ended before the others shows as Z too. */
 		.zombie = stat.state == 'Z' && stat.threads <= 1,
 	};
-	ret_identity->uid = (uid_t)strtoul(effective, NULL, 10);
+	ret_identity->uid = (uid_t)strtoul(effective, nullptr, 10);
 	ret_identity->wait_status = ret_identity->zombie ? zombie_wait_status(pid) : -1;
 	memcpy(ret_identity->name, stat.name, PROCFS_NAME_SIZE);
 	return 0;
@@ -155,7 +155,7 @@ uint64_t procfs_ticks_to_ns(uint64_t ticks)
 
 int procfs_boot_id(char ret_id[PROCFS_BOOT_ID_SIZE])
 {
-	AUTO(drop_memory) char *text = NULL;
+	AUTO(drop_memory) char *text = nullptr;
 	int length = procfs_read(&text, "/proc/sys/kernel/random/boot_id");
 
 	if (length < 0)
@@ -192,9 +192,9 @@ int procfs_pidfd_wait_status(int pidfd, int *ret_status)
 
 static int thread_read(pid_t pid, pid_t tid, struct procfs_thread *ret_thread)
 {
-	AUTO(drop_memory) char *status = NULL;
-	AUTO(drop_memory) char *wchan = NULL;
-	struct procfs_stat stat = { 0 };
+	AUTO(drop_memory) char *status = nullptr;
+	AUTO(drop_memory) char *wchan = nullptr;
+	struct procfs_stat stat = {};
 	int r = procfs_stat(pid, tid, &stat);
 
 	if (r >= 0)
@@ -213,8 +213,8 @@ static int thread_read(pid_t pid, pid_t tid, struct procfs_thread *ret_thread)
 
 int procfs_threads(pid_t pid, size_t limit, struct procfs_thread **ret_threads)
 {
-	AUTO(drop_folder) DIR *tasks = NULL;
-	AUTO(drop_memory) struct procfs_thread *threads = NULL;
+	AUTO(drop_folder) DIR *tasks = nullptr;
+	AUTO(drop_memory) struct procfs_thread *threads = nullptr;
 	size_t count = 0, capacity = 0;
 	int r = procfs_open_tasks(pid, &tasks);
 
@@ -234,6 +234,6 @@ int procfs_threads(pid_t pid, size_t limit, struct procfs_thread **ret_threads)
 		count += thread_read(pid, tid, &threads[count]) == 0;
 	}
 	*ret_threads = threads;
-	threads = NULL;
+	threads = nullptr;
 	return (int)count;
 }

@@ -28,8 +28,8 @@ static bool lists_memory(char *controllers)
 /* Lines are ID:CONTROLLERS:PATH. Where v1 has the memory controller, v2 does not. */
 static int cgroup_find(pid_t pid, struct cgroup *ret_cgroup)
 {
-	AUTO(drop_memory) char *text = NULL;
-	const char *path = NULL;
+	AUTO(drop_memory) char *text = nullptr;
+	const char *path = nullptr;
 	bool v1 = false;
 	int r = procfs_read(&text, "/proc/%d/cgroup", pid);
 
@@ -54,7 +54,7 @@ static int cgroup_find(pid_t pid, struct cgroup *ret_cgroup)
 
 static int read_kills(const char *path, uint64_t *ret_kills)
 {
-	AUTO(drop_memory) char *text = NULL;
+	AUTO(drop_memory) char *text = nullptr;
 	int r = procfs_read(&text, "%s", path);
 
 	if (r < 0)
@@ -64,7 +64,7 @@ static int read_kills(const char *path, uint64_t *ret_kills)
 
 	if (!kills)
 		return -ENOENT;
-	*ret_kills = strtoull(kills, NULL, 10);
+	*ret_kills = strtoull(kills, nullptr, 10);
 	return 0;
 }
 
@@ -102,7 +102,7 @@ static bool cgroup_climb(struct cgroup *cgroup)
 
 static int note_cgroup(struct oom_watch *watch, pid_t pid, const char *path)
 {
-	struct procfs_stat stat = { 0 };
+	struct procfs_stat stat = {};
 
 	if (watch->cgroup && strcmp(watch->cgroup, path) == 0)
 		return 0;
@@ -119,7 +119,7 @@ static int note_cgroup(struct oom_watch *watch, pid_t pid, const char *path)
 
 int oom_watch_update(struct oom_watch *watch, pid_t pid)
 {
-	AUTO(cgroup_clear) struct cgroup cgroup = { 0 };
+	AUTO(cgroup_clear) struct cgroup cgroup = {};
 	int r = cgroup_find(pid, &cgroup);
 
 	if (!cgroup.path)
@@ -138,7 +138,7 @@ int oom_watch_update(struct oom_watch *watch, pid_t pid)
 	/* systemd removes a cgroup as soon as it is empty. In v2 its kills live on in its parent's count. */
 	if (r == 0 && (cgroup.v1 || !cgroup_climb(&cgroup) || counter_update(&watch->parent, &cgroup) < 0)) {
 		free(watch->parent.path);
-		watch->parent.path = NULL;
+		watch->parent.path = nullptr;
 	}
 	return r;
 }
@@ -163,5 +163,5 @@ void oom_watch_clear(struct oom_watch *watch)
 	free(watch->cgroup);
 	free(watch->own.path);
 	free(watch->parent.path);
-	*watch = (struct oom_watch){ 0 };
+	*watch = (struct oom_watch){};
 }

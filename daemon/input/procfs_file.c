@@ -12,7 +12,7 @@
 
 int procfs_read_fd(int fd, char **ret_text)
 {
-	AUTO(drop_memory) char *text = NULL;
+	AUTO(drop_memory) char *text = nullptr;
 	size_t length = 0, capacity = 0;
 
 	for (ssize_t got = 1; got > 0; length += (size_t)got) {
@@ -33,7 +33,7 @@ int procfs_read_fd(int fd, char **ret_text)
 	}
 	text[length] = '\0';
 	*ret_text = text;
-	text = NULL;
+	text = nullptr;
 	return (int)length;
 }
 
@@ -76,22 +76,22 @@ const char *procfs_field(const char *text, const char *key)
 	for (const char *found = strstr(text, key); found; found = strstr(found + 1, key))
 		if (found == text || found[-1] == '\n')
 			return found + strlen(key);
-	return NULL;
+	return nullptr;
 }
 
 pid_t procfs_last_id(const char *text, const char *key)
 {
 	const char *field = procfs_field(text, key);
-	const char *last = field ? memrchr(field, '\t', strcspn(field, "\n")) : NULL;
+	const char *last = field ? memrchr(field, '\t', strcspn(field, "\n")) : nullptr;
 
-	return last ? (pid_t)strtol(last, NULL, 10) : 0;
+	return last ? (pid_t)strtol(last, nullptr, 10) : 0;
 }
 
 pid_t procfs_next_id(DIR *folder)
 {
 	for (const struct dirent *entry; (entry = readdir(folder));)
 		if (entry->d_name[0] >= '1' && entry->d_name[0] <= '9')
-			return (pid_t)strtol(entry->d_name, NULL, 10);
+			return (pid_t)strtol(entry->d_name, nullptr, 10);
 	return 0;
 }
 

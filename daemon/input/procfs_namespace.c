@@ -20,12 +20,11 @@ static pid_t elder_of(struct procfs_identity identity)
 	return identity.pid;
 }
 
-static void consider(void *context, pid_t pid, pid_t ppid)
+static void consider(void *context, pid_t pid, pid_t)
 {
 	struct search *search = context;
 	struct procfs_identity identity;
 
-	(void)ppid;
 	if (!search->found && procfs_identity(pid, &identity) == 0 && identity.container_pid == search->wanted &&
 	    identity.nesting == search->viewer->nesting && elder_of(identity) == search->elder)
 		search->found = pid;

@@ -32,7 +32,7 @@ static int read_resident(int fd, uint64_t *ret_bytes)
 		return r;
 	if (strtoull(text, &resident, 10) == 0)
 		return -ESRCH;
-	*ret_bytes = strtoull(resident, NULL, 10) * (uint64_t)getpagesize();
+	*ret_bytes = strtoull(resident, nullptr, 10) * (uint64_t)getpagesize();
 	return 0;
 }
 
@@ -62,7 +62,7 @@ static int use_thread(struct rss_probe *probe, pid_t tid, uint64_t *ret_bytes)
 
 static int use_any_thread(struct rss_probe *probe, uint64_t *ret_bytes)
 {
-	AUTO(drop_folder) DIR *tasks = NULL;
+	AUTO(drop_folder) DIR *tasks = nullptr;
 	int r = procfs_open_tasks(probe->pid, &tasks);
 
 	if (r < 0)
@@ -76,7 +76,7 @@ static int use_any_thread(struct rss_probe *probe, uint64_t *ret_bytes)
 /* Any living thread shows the memory of the whole process. */
 static int reopen(struct rss_probe *probe, uint64_t *ret_bytes)
 {
-	struct procfs_stat stat = { 0 };
+	struct procfs_stat stat = {};
 
 	rss_probe_close(probe);
 
@@ -114,7 +114,7 @@ static void note_name(struct rss_probe *probe, const char *line)
 /* 0 if it cannot be read. */
 static uint64_t read_mark(struct rss_probe *probe)
 {
-	AUTO(drop_memory) char *status = NULL;
+	AUTO(drop_memory) char *status = nullptr;
 
 	if (procfs_read_fd(probe->status_fd, &status) < 0)
 		return 0;
@@ -123,7 +123,7 @@ static uint64_t read_mark(struct rss_probe *probe)
 
 	if (name)
 		note_name(probe, name);
-	return kib ? strtoull(kib, NULL, 10) * KIB : 0;
+	return kib ? strtoull(kib, nullptr, 10) * KIB : 0;
 }
 
 /* Of all its threads; 0 if it cannot be read. Any user may ask. */

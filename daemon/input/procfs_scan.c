@@ -33,7 +33,7 @@ struct procfs_scanner {
 static void entries_clear(struct entries *entries)
 {
 	free(entries->list);
-	*entries = (struct entries){ 0 };
+	*entries = (struct entries){};
 }
 
 static int entries_add(struct entries *entries, struct entry entry)
@@ -60,7 +60,7 @@ static struct entry *entries_find(const struct entries *entries, pid_t pid)
 {
 	struct entry key = { .pid = pid };
 
-	return entries->count ? bsearch(&key, entries->list, entries->count, sizeof(key), by_pid) : NULL;
+	return entries->count ? bsearch(&key, entries->list, entries->count, sizeof(key), by_pid) : nullptr;
 }
 
 /* Visits each entry once its parent is done or is not among them. That takes one pass unless pids have wrapped. */
@@ -70,7 +70,7 @@ static void visit_parents_first(struct entries *found, procfs_visitor *visit, vo
 		progress = false;
 		for (size_t i = 0; i < found->count; i++) {
 			struct entry *entry = &found->list[i];
-			const struct entry *parent = entry->visited ? NULL : entries_find(found, entry->ppid);
+			const struct entry *parent = entry->visited ? nullptr : entries_find(found, entry->ppid);
 
 			if (entry->visited || (parent && !parent->visited))
 				continue;
@@ -83,7 +83,7 @@ static void visit_parents_first(struct entries *found, procfs_visitor *visit, vo
 /* Returns 0, also for a thread or a hidden process, which are left out; -ESRCH if there is no such pid. */
 static int look_at(pid_t pid, struct entries *found)
 {
-	struct procfs_stat stat = { 0 };
+	struct procfs_stat stat = {};
 
 	if (kill(pid, 0) < 0 && errno == ESRCH)
 		return -ESRCH;
@@ -99,7 +99,7 @@ static int look_at(pid_t pid, struct entries *found)
 static int find_by_listing(struct entries *listed, struct entries *found)
 {
 	AUTO(drop_folder) DIR *proc = opendir("/proc");
-	AUTO(entries_clear) struct entries all = { 0 };
+	AUTO(entries_clear) struct entries all = {};
 
 	if (!proc)
 		return -errno;
@@ -113,13 +113,13 @@ static int find_by_listing(struct entries *listed, struct entries *found)
 	}
 	entries_clear(listed);
 	*listed = all;
-	all.list = NULL;
+	all.list = nullptr;
 	return 0;
 }
 
 static int find_all(struct entries *found)
 {
-	AUTO(entries_clear) struct entries listed = { 0 };
+	AUTO(entries_clear) struct entries listed = {};
 
 	return find_by_listing(&listed, found);
 }
@@ -148,7 +148,7 @@ static int read_last_pid(int fd)
 	char text[16];
 	int r = procfs_reread(fd, text, sizeof(text));
 
-	return r < 0 ? r : (pid_t)strtol(text, NULL, 10);
+	return r < 0 ? r : (pid_t)strtol(text, nullptr, 10);
 }
 
 static int find_new(struct procfs_scanner *scanner, struct entries *found)
@@ -174,7 +174,7 @@ static int find_new(struct procfs_scanner *scanner, struct entries *found)
 
 int procfs_scan(struct procfs_scanner *scanner, procfs_visitor *visit, void *context)
 {
-	AUTO(entries_clear) struct entries found = { 0 };
+	AUTO(entries_clear) struct entries found = {};
 	int r = find_new(scanner, &found);
 
 	visit_parents_first(&found, visit, context);
@@ -183,7 +183,7 @@ int procfs_scan(struct procfs_scanner *scanner, procfs_visitor *visit, void *con
 
 int procfs_list(procfs_visitor *visit, void *context)
 {
-	AUTO(entries_clear) struct entries found = { 0 };
+	AUTO(entries_clear) struct entries found = {};
 	int r = find_all(&found);
 
 	visit_parents_first(&found, visit, context);

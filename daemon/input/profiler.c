@@ -206,7 +206,7 @@ void profile_finish(struct tracker *tracker, enum recording_state state)
 	if (tracker->exited)
 		recording->ended -= clock_ns(CLOCK_MONOTONIC) - tracker->exited_at;
 	recording->state = state;
-	tracker->recording = NULL;
+	tracker->recording = nullptr;
 	if (recording->lost)
 		conclude_dropped(recording->entry.user, tracker->process, LOSS_SPANS, recording->lost,
 		                 "its recording is full, or spans came faster than they were read");

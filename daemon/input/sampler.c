@@ -30,7 +30,7 @@ static void schedule_tick(struct sampler *sampler, uint64_t now)
 static void sampler_rest(struct sampler *sampler)
 {
 	evtimer_del(sampler->summary);
-	if (evtimer_pending(sampler->period, NULL)) {
+	if (evtimer_pending(sampler->period, nullptr)) {
 		evtimer_del(sampler->period);
 		sampler->timing_period = false;
 	}
@@ -60,7 +60,7 @@ static void sampler_tick(struct sampler *sampler)
 		tree_scan(sampler);
 	} else {
 		procfs_scanner_free(sampler->scanner);
-		sampler->scanner = NULL;
+		sampler->scanner = nullptr;
 	}
 }
 
@@ -68,7 +68,7 @@ void sampler_start(struct sampler *sampler)
 {
 	sampler_follow_period(sampler);
 	sampler_time_period(sampler);
-	if (evtimer_pending(sampler->tick, NULL))
+	if (evtimer_pending(sampler->tick, nullptr))
 		return;
 	sampler->tick_at = clock_ns(CLOCK_MONOTONIC);
 	schedule_tick(sampler, sampler->tick_at);
@@ -107,16 +107,15 @@ void sampler_time_period(struct sampler *sampler)
 
 static void sampler_period_due(struct sampler *sampler)
 {
-	sampler->period_catch_up = (struct catch_up){ 0 };
+	sampler->period_catch_up = (struct catch_up){};
 	task_wake(&sampler->period_task, true);
 }
 
-static enum progress period_run(struct task *task, uint64_t deadline)
+static enum progress period_run(struct task *task, uint64_t)
 {
 	static const struct filter everything = { .reach.everyone = true };
 	struct sampler *sampler = CONTAINER_OF(task, struct sampler, period_task);
 
-	(void)deadline;
 	if (!sampler_caught_up(sampler, &sampler->period_catch_up, &everything, true))
 		return PROGRESS_WAIT;
 	period_end(&sampler->manager->model.period, clock_ns(CLOCK_BOOTTIME));

@@ -38,7 +38,7 @@ int segment_remap(struct segment *segment)
 		return size ? 0 : -EBADMSG;
 
 	char *base = map->size ? mremap(map->extents[0], map->size, size, MREMAP_MAYMOVE)
-	                       : mmap(NULL, size, PROT_READ, MAP_SHARED, segment->fd, 0);
+	                       : mmap(nullptr, size, PROT_READ, MAP_SHARED, segment->fd, 0);
 
 	if (base == MAP_FAILED)
 		return errno == ENOMEM ? -ENOMEM : -EBADMSG;
@@ -80,7 +80,7 @@ int segment_open(int *fd, struct segment **ret_segment)
 	if (r < 0)
 		return r;
 	*ret_segment = segment;
-	segment = NULL;
+	segment = nullptr;
 	return 0;
 }
 
@@ -108,7 +108,7 @@ void drop_segment(struct segment **pointer)
 		munmap(segment->map.extents[0], segment->map.size);
 	drop_fd(&segment->fd);
 	free(segment);
-	*pointer = NULL;
+	*pointer = nullptr;
 }
 
 void segment_renew(struct segment *segment, struct segment *later)
@@ -147,12 +147,12 @@ void segment_break(struct segment *segment, const char *why)
 
 const void *segment_record(struct segment *segment, uint32_t offset, enum record_type type, size_t size)
 {
-	const struct record *record = segment->broken ? NULL : segment_at(&segment->map, offset, size);
+	const struct record *record = segment->broken ? nullptr : segment_at(&segment->map, offset, size);
 
 	if (record && SHARED(record->type) == type)
 		return record;
 	segment_break(segment, "a record is not where it should be");
-	return NULL;
+	return nullptr;
 }
 
 bool segment_exit_mark(const struct segment *segment, struct exit_mark *ret_mark)

@@ -16,8 +16,8 @@ void bell_tie(struct bell *bell, struct segment *segment)
 void bell_untie(struct bell *bell)
 {
 	if (bell->segment)
-		bell->segment->bell = NULL;
-	bell->segment = NULL;
+		bell->segment->bell = nullptr;
+	bell->segment = nullptr;
 }
 
 static const struct segment_orders *shared_orders(const struct segment *segment)
@@ -33,7 +33,7 @@ struct segment_orders segment_orders(const struct segment *segment)
 /* Through a mapping, since write() waits for a lock that the process could hold. */
 bool segment_order(struct segment *segment, const struct segment_orders *orders)
 {
-	char *page = mmap(NULL, SEGMENT_HEADER_SIZE, PROT_READ | PROT_WRITE, MAP_SHARED, segment->fd, 0);
+	char *page = mmap(nullptr, SEGMENT_HEADER_SIZE, PROT_READ | PROT_WRITE, MAP_SHARED, segment->fd, 0);
 
 	if (page == MAP_FAILED)
 		return false;

@@ -23,7 +23,7 @@ static void read_heritage(struct segment *segment, struct share *share)
 void segment_read_share(struct segment *segment, struct share *share)
 {
 	enum kind kind = share->tally.kind;
-	union cell value = { 0 };
+	union cell value = {};
 
 	if (segment->broken || !share->offset)
 		return;
@@ -54,7 +54,7 @@ static json_t *finding_details(const struct finding_slot *slot)
 {
 	static const char *const own[] = { "id",      "revision", "kind", "at",   "resolved_at", "pid",
 		                           "process", "app",      "user", "name", "op",          "message" };
-	json_t *details = json_loadb(slot->details, strnlen(slot->details, sizeof(slot->details)), 0, NULL);
+	json_t *details = json_loadb(slot->details, strnlen(slot->details, sizeof(slot->details)), 0, nullptr);
 
 	for (size_t i = 0; i < LENGTH(own); i++)
 		json_object_del(details, own[i]);
@@ -90,7 +90,7 @@ static bool read_slot(const struct segment *segment, uint64_t at, struct finding
 /* For findings that the ring no longer has: raises those that the library set aside, and returns how many are lost. */
 static uint64_t rescue_findings(struct segment *segment, const struct ring_record *ring, uint64_t from, uint64_t to)
 {
-	uint64_t firsts = (uint32_t)SHARED(ring->owner), numbers[FIRSTS_SLOTS] = { 0 }, lost = to - from;
+	uint64_t firsts = (uint32_t)SHARED(ring->owner), numbers[FIRSTS_SLOTS] = {}, lost = to - from;
 	struct finding_slot slot;
 
 	if (!lost || !firsts ||
@@ -146,7 +146,7 @@ static void read_findings(struct segment *segment)
 void segment_raise_held(struct segment *segment)
 {
 	const struct held_record *record =
-		segment->held ? segment_record(segment, segment->held, RECORD_HELD, sizeof(*record)) : NULL;
+		segment->held ? segment_record(segment, segment->held, RECORD_HELD, sizeof(*record)) : nullptr;
 	struct source *source = segment->source;
 	struct finding_slot slot;
 
@@ -210,7 +210,7 @@ void segment_read_heartbeat(struct heartbeat *heartbeat, uint64_t now)
 	/* A thread whose record is newer than the last scan is named next time. */
 	const struct thread_record *thread = offset && offset < segment->scanned
 	                                             ? segment_record(segment, offset, RECORD_THREAD, sizeof(*thread))
-	                                             : NULL;
+	                                             : nullptr;
 
 	if (thread)
 		heartbeat->tid = SHARED(thread->tid);
@@ -220,7 +220,7 @@ const char *segment_span_name(struct segment *segment, uint32_t number, char nam
 {
 	uint32_t offset = number < segment->span_names.count ? segment->span_names.items[number] : 0;
 	const struct span_name_record *record =
-		offset ? segment_record(segment, offset, RECORD_SPAN_NAME, sizeof(*record)) : NULL;
+		offset ? segment_record(segment, offset, RECORD_SPAN_NAME, sizeof(*record)) : nullptr;
 	size_t size = record ? least(SHARED(record->name_size), NAME_BYTES_MAX) : 0;
 	char copy[NAME_BYTES_MAX];
 
@@ -238,7 +238,7 @@ static void read_thread(struct segment *segment, const struct thread_record *sha
 
 	memcpy(&record, shared, sizeof(record));
 
-	struct thread *thread = record.tid > 0 ? thread_get(snapshot, record.tid) : NULL;
+	struct thread *thread = record.tid > 0 ? thread_get(snapshot, record.tid) : nullptr;
 
 	if (!thread)
 		return;

@@ -47,19 +47,17 @@ static int scan_series(struct segment *segment, const void *bytes, size_t size)
 	return r;
 }
 
-static int scan_thread(struct segment *segment, const void *bytes, size_t size)
+static int scan_thread(struct segment *segment, const void *, size_t)
 {
-	(void)bytes, (void)size;
 	if (segment->threads.count == THREAD_RECORDS_MAX)
 		return 0;
 	return offsets_set(&segment->threads, segment->source->app->user, segment->threads.count, segment->scanned);
 }
 
-static int scan_span_name(struct segment *segment, const void *bytes, size_t size)
+static int scan_span_name(struct segment *segment, const void *bytes, size_t)
 {
 	uint32_t number = SHARED(((const struct span_name_record *)bytes)->number);
 
-	(void)size;
 	if (!number || number > SPAN_NAMES_MAX)
 		return -EBADMSG;
 	return offsets_set(&segment->span_names, segment->source->app->user, number, segment->scanned);
@@ -89,23 +87,20 @@ static int scan_heartbeat(struct segment *segment, const void *bytes, size_t siz
 	return 0;
 }
 
-static int scan_findings(struct segment *segment, const void *bytes, size_t size)
+static int scan_findings(struct segment *segment, const void *, size_t)
 {
-	(void)bytes, (void)size;
 	segment->findings = segment->scanned;
 	return 0;
 }
 
-static int scan_held(struct segment *segment, const void *bytes, size_t size)
+static int scan_held(struct segment *segment, const void *, size_t)
 {
-	(void)bytes, (void)size;
 	segment->held = segment->scanned;
 	return 0;
 }
 
-static int scan_watch(struct segment *segment, const void *bytes, size_t size)
+static int scan_watch(struct segment *segment, const void *, size_t)
 {
-	(void)bytes, (void)size;
 	if (segment->watches.count == WATCHES_MAX)
 		return -EBADMSG;
 	return offsets_set(&segment->watches, segment->source->app->user, segment->watches.count, segment->scanned);

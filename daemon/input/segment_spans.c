@@ -30,7 +30,7 @@ static uint32_t learn_name(const struct drain *drain, uint32_t number)
 	const struct span_name *name =
 		number <= SPAN_NAMES_MAX
 			? recording_name(drain->recording, segment_span_name(drain->segment, number, text))
-			: NULL;
+			: nullptr;
 
 	if (name)
 		(void)offsets_set(known, drain->recording->entry.user, number, name->number + 1);
@@ -57,9 +57,9 @@ static struct track *drain_track(const struct drain *drain, struct ring_reader *
 static size_t decode(const struct drain *drain, struct track *track, const struct span_slot *slots, size_t count,
                      struct mark *restrict marks)
 {
-	static const enum mark_kind kinds[] = {
-		[SPAN_COMPLETE] = MARK_SPAN, [SPAN_EVENT] = MARK_EVENT, [SPAN_STEP] = MARK_STEP
-	};
+	static const enum mark_kind kinds[] = { [SPAN_COMPLETE] = MARK_SPAN,
+		                                [SPAN_EVENT] = MARK_EVENT,
+		                                [SPAN_STEP] = MARK_STEP };
 	const struct trace_clock clock = *drain->clock;
 	const struct drain local = { .clock = &clock, .cycles = drain->cycles };
 	bool has_open = track->nesting->depth;
@@ -222,7 +222,7 @@ static const struct span_ring_record *ring_of_thread(struct segment *segment, ui
 		if (reader->thread == thread)
 			return ring_of(segment, reader);
 	}
-	return NULL;
+	return nullptr;
 }
 
 static void note_open(const struct drain *drain, uint32_t offset)
@@ -230,7 +230,7 @@ static void note_open(const struct drain *drain, uint32_t offset)
 	const struct thread_record *thread = segment_record(drain->segment, offset, RECORD_THREAD, sizeof(*thread));
 	pid_t tid = thread ? SHARED(thread->tid) : 0;
 	uint64_t depth = tid > 0 ? least(__atomic_load_n(&thread->depth, __ATOMIC_ACQUIRE), SPAN_DEPTH_MAX) : 0;
-	struct track *track = depth ? recording_track(drain->recording, tid) : NULL;
+	struct track *track = depth ? recording_track(drain->recording, tid) : nullptr;
 
 	if (!track)
 		return;

@@ -18,9 +18,9 @@ static const struct watch_record *copy_record(struct segment *segment, size_t nu
 		memcpy(copy, record, sizeof(*copy));
 		__atomic_thread_fence(__ATOMIC_ACQUIRE);
 		if (sequence % 2 == 0 && sequence == SHARED(record->sequence))
-			return (copy->flags & WATCH_IN_USE) && copy->dtype < DTYPES ? record : NULL;
+			return (copy->flags & WATCH_IN_USE) && copy->dtype < DTYPES ? record : nullptr;
 	}
-	return NULL;
+	return nullptr;
 }
 
 static bool read_sample(struct segment *segment, size_t number, const struct watch_record *record, uint64_t which,

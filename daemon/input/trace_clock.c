@@ -12,7 +12,7 @@ struct moment {
 /* The tightest of a few tries, since any one may be interrupted. */
 static struct moment moment_now(void)
 {
-	struct moment best = { 0 };
+	struct moment best = {};
 	uint64_t tightest = UINT64_MAX;
 
 	for (int i = 0; i < 3; i++) {

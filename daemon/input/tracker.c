@@ -35,7 +35,7 @@ int candidate_identify(struct candidate *candidate, uint64_t seen_at)
 		r = -ESRCH;
 	}
 	if (r < 0)
-		candidate->identity = (struct procfs_identity){ 0 };
+		candidate->identity = (struct procfs_identity){};
 	return 0;
 }
 
@@ -60,7 +60,7 @@ struct tracker *tracker_next(const struct manager *manager, pid_t pid, struct tr
 
 struct tracker *tracker_find(const struct manager *manager, pid_t pid, struct reach reach)
 {
-	struct tracker *tracker = tracker_next(manager, pid, NULL);
+	struct tracker *tracker = tracker_next(manager, pid, nullptr);
 
 	while (tracker && (tracker->process->state != PROCESS_RUNNING || !reaches(reach, tracker->process->entry.user)))
 		tracker = tracker_next(manager, pid, tracker);
@@ -150,7 +150,7 @@ static int tracker_new(struct manager *manager, struct process *process, int *pi
 	};
 	process->tracker = tracker;
 	LL_PREPEND2(*bucket_of(manager, process->pid), tracker, same_bucket);
-	if (!tracker->alarm || !tracker->exit_event || (*pidfd >= 0 && event_add(tracker->exit_event, NULL) < 0) ||
+	if (!tracker->alarm || !tracker->exit_event || (*pidfd >= 0 && event_add(tracker->exit_event, nullptr) < 0) ||
 	    task_init(&tracker->task, &manager->scheduler, process->entry.user->uid, tracker_run) < 0) {
 		tracker_free(tracker);
 		return -ENOMEM;
@@ -179,7 +179,7 @@ void tracker_free(struct tracker *tracker)
 	drop_fd(&tracker->pidfd);
 	rss_probe_close(&tracker->rss);
 	oom_watch_clear(&tracker->oom);
-	process->tracker = NULL;
+	process->tracker = nullptr;
 	user_free(process->entry.user, tracker, sizeof(*tracker));
 }
 
@@ -219,7 +219,7 @@ static void process_describe(struct process *process, const struct candidate *ca
 
 int tracker_get(struct manager *manager, struct candidate *candidate, const char *app, struct tracker **ret_tracker)
 {
-	struct tracker *tracker = tracker_next(manager, candidate->pid, NULL);
+	struct tracker *tracker = tracker_next(manager, candidate->pid, nullptr);
 	const char *name = candidate->identity.name[0] ? candidate->identity.name : "unknown";
 	struct process *process;
 
@@ -276,7 +276,7 @@ int tracker_attach(struct tracker *tracker, struct segment **pointer)
 	struct source *source = source_find(process, segment->id);
 	bool known = source;
 
-	*pointer = NULL;
+	*pointer = nullptr;
 	if (source && source->segment && !source->segment->copy)
 		return 0;
 
@@ -295,7 +295,7 @@ int tracker_attach(struct tracker *tracker, struct segment **pointer)
 		segment_renew(source->segment, segment);
 	} else {
 		segment_bind(segment, source);
-		segment = NULL;
+		segment = nullptr;
 	}
 	if (tracker->pass.source == source)
 		tracker->pass.scanned = false;

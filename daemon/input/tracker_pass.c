@@ -73,9 +73,9 @@ static bool read_source(struct tracker *tracker, struct source *source, uint64_t
 
 struct thread *tracker_threads(struct tracker *tracker)
 {
-	AUTO(drop_memory) struct procfs_thread *seen = NULL;
+	AUTO(drop_memory) struct procfs_thread *seen = nullptr;
 	struct process *process = tracker->process;
-	struct thread *snapshot = NULL;
+	struct thread *snapshot = nullptr;
 	int count = tracker->exited ? 0 : procfs_threads(process->pid, THREADS_MAX, &seen);
 
 	threads_copy(&snapshot, process->threads);
@@ -112,7 +112,7 @@ static uint64_t stall_time(const struct tracker *tracker, struct heartbeat *hear
 /* False if it must first wait for beats that may lie in a socket. */
 static bool judge_heartbeats(struct tracker *tracker)
 {
-	AUTO(drop_threads) struct thread *threads = NULL;
+	AUTO(drop_threads) struct thread *threads = nullptr;
 	struct process *process = tracker->process;
 	struct reach owner = { .uid = process->entry.user->uid };
 	uint64_t now = process->heartbeats ? clock_ns(CLOCK_MONOTONIC) : 0;

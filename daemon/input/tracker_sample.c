@@ -53,7 +53,7 @@ void tracker_read_peak(struct tracker *tracker)
 
 static void sample_xsmem(struct tracker *tracker, uint64_t now)
 {
-	AUTO(xsmem_summary_clear) struct xsmem_summary summary = { 0 };
+	AUTO(xsmem_summary_clear) struct xsmem_summary summary = {};
 	struct process *process = tracker->process;
 	struct level *level = &process->memory.levels[LEVEL_XSMEM];
 	int r = tracker->manager->sampler->xsmem
@@ -119,7 +119,7 @@ void tracker_sample(struct tracker *tracker)
 	/* Reading its identity costs ten samples, so that waits for a sign. */
 	if (tracker->rss.renamed || (tracker->active && tracker->samples > 1 && tracker->samples <= EARLY_SAMPLES)) {
 		tracker->rss.renamed = false;
-		tracker_identify(tracker, &(struct procfs_identity){ 0 });
+		tracker_identify(tracker, &(struct procfs_identity){});
 	}
 	if (tracker->samples == 1 || tracker->samples == EARLY_SAMPLES ||
 	    now - tracker->checkpoint_at >= (tracker->active ? CHECKPOINT_INTERVAL : IDLE_CHECKPOINT_INTERVAL))

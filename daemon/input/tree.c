@@ -12,7 +12,7 @@ bool identity_belongs_to(const struct procfs_identity *identity, uid_t uid)
 
 static struct tracker *tree_member(const struct sampler *sampler, pid_t pid)
 {
-	struct tracker *tracker = tracker_next(sampler->manager, pid, NULL);
+	struct tracker *tracker = tracker_next(sampler->manager, pid, nullptr);
 
 	while (tracker && (!tracker->process->tree || tracker->process->state != PROCESS_RUNNING))
 		tracker = tracker_next(sampler->manager, pid, tracker);
@@ -37,11 +37,12 @@ static void adopt(void *context, pid_t pid, pid_t ppid)
 	                         : user_get(&sampler->manager->model, candidate.identity.uid);
 
 	bool same_app = above->tree_app && candidate.user == above->entry.user;
-	int r = candidate.user ? tracker_get(sampler->manager, &candidate, same_app ? above->app->name : NULL, &child)
-	                       : -ENOMEM;
+	int r = candidate.user
+	                ? tracker_get(sampler->manager, &candidate, same_app ? above->app->name : nullptr, &child)
+	                : -ENOMEM;
 
 	if (r == -EDQUOT)
-		conclude_refused(candidate.user, NULL, 1);
+		conclude_refused(candidate.user, nullptr, 1);
 	if (r < 0)
 		return;
 	child->process->tree = true;
@@ -89,7 +90,7 @@ void tree_untrack(struct tracker *root)
 {
 	const struct sampler *sampler = root->manager->sampler;
 	const struct list *processes = &root->manager->model.processes.entries;
-	AUTO(list_free) struct list members = { 0 };
+	AUTO(list_free) struct list members = {};
 
 	for (size_t i = 0; i < processes->count; i++) {
 		struct process *process = processes->items[i];

@@ -9,7 +9,7 @@ static enum walk_step next_in_segments(struct watch_walk *walk, const struct mod
                                        struct watch_view *ret_view)
 {
 	const struct process *process = roster_after(&model->processes, count_subtract(walk->process, 1));
-	const struct source *source = process ? process->sources : NULL;
+	const struct source *source = process ? process->sources : nullptr;
 
 	if (!process)
 		return WALK_DONE;

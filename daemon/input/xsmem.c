@@ -29,7 +29,7 @@ bool xsmem_present(const char *root)
 void xsmem_summary_clear(struct xsmem_summary *summary)
 {
 	free(summary->groups);
-	*summary = (struct xsmem_summary){ 0 };
+	*summary = (struct xsmem_summary){};
 }
 
 /* The next line that is not blank, or NULL. */
@@ -40,7 +40,7 @@ static char *next_line(char **rest)
 		if (*line)
 			return line;
 	}
-	return NULL;
+	return nullptr;
 }
 
 static bool starts_with(const char *line, const char *start)
@@ -77,7 +77,7 @@ static bool parse_pool(char *line, bool has_peak, struct xsmem_group *ret_pool)
 		REAL,
 		PEAK
 	};
-	uint64_t sizes[3] = { 0 };
+	uint64_t sizes[3] = {};
 	char *key = line + strspn(line, DIGITS);
 	char *key_end = strrchr(line, ')');
 
@@ -99,7 +99,7 @@ static struct xsmem_group *group_named(struct xsmem_summary *summary, const stru
 	struct xsmem_group *groups = reallocarray(summary->groups, summary->count + 1, sizeof(*groups));
 
 	if (!groups)
-		return NULL;
+		return nullptr;
 	summary->groups = groups;
 	groups[summary->count] = *pool;
 	groups[summary->count].now = 0;
@@ -136,7 +136,7 @@ static int parse(char *text, struct xsmem_summary *summary)
 
 	/* Only the last line shows that the file is whole. */
 	for (size_t pools = 0; !starts_with(line = next_line(&text), "summary:"); pools++) {
-		struct xsmem_group pool = { 0 };
+		struct xsmem_group pool = {};
 
 		if (pools == XSMEM_GROUPS_MAX)
 			return -E2BIG;
@@ -151,8 +151,8 @@ static int parse(char *text, struct xsmem_summary *summary)
 
 int xsmem_read(const char *root, pid_t pid, struct xsmem_summary *ret_summary)
 {
-	AUTO(drop_memory) char *text = NULL;
-	struct xsmem_summary summary = { 0 };
+	AUTO(drop_memory) char *text = nullptr;
+	struct xsmem_summary summary = {};
 	int r = procfs_read(&text, "%s/xsmem/task/%d/summary", root, pid);
 
 	if (r < 0)

@@ -90,7 +90,7 @@ int change_apply(struct change *change, bool undoable)
 		struct step *step = &change->steps[i];
 
 		step->saved = true;
-		step->since = (union cell){ 0 };
+		step->since = (union cell){};
 		r = tally_copy(&step->tally, &step->since, part_tally(step->part), part_since(step->part));
 	}
 	if (r < 0)
@@ -129,6 +129,6 @@ void change_free(struct change *change)
 {
 	change_end(change);
 	free(change->steps);
-	change->steps = NULL;
+	change->steps = nullptr;
 	change->capacity = 0;
 }

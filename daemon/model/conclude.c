@@ -35,7 +35,7 @@ static json_t *labels_object(struct key key)
 {
 	json_t *labels = json_object();
 
-	for (struct label label = { 0 }; key_next_label(key, &label);)
+	for (struct label label = {}; key_next_label(key, &label);)
 		json_object_set_new(labels, label.name, json_string(label.value));
 	return labels;
 }
@@ -45,7 +45,7 @@ static void raise_about(struct part part, const char *kind, const struct text *s
 	json_object_set_new(details, "labels", labels_object(series_key(part.series)));
 	finding_raise((struct claim){
 		.user = series_app(part.series)->user,
-		.process = part.share ? part.share->source->process : NULL,
+		.process = part.share ? part.share->source->process : nullptr,
 		.kind = kind,
 		.app = series_app(part.series)->name,
 		.name = part.series->key,
@@ -71,7 +71,7 @@ void conclude_over_release(struct part part)
 		return;
 	tally->flags |= TALLY_OVER_RELEASED;
 	part_touch(part);
-	say_who(&sentence, series_app(part.series), part.share ? part.share->source->process : NULL);
+	say_who(&sentence, series_app(part.series), part.share ? part.share->source->process : nullptr);
 	text_add(&sentence, " released %" PRId64 " more of %s than it acquired. Look for a double release.",
 	         -balance.count, key_describe(series, sizeof(series), series_key(part.series)));
 	raise_about(part, "over_release", &sentence, balance_details(balance));
@@ -146,7 +146,7 @@ void conclude_stall(struct heartbeat *heartbeat, struct thread *threads)
 		.kind = "stall",
 		.name = heartbeat->name,
 		.message = sentence.bytes,
-		.details = json_pack("{so?sIso}", "tid", heartbeat->tid ? json_integer(heartbeat->tid) : NULL,
+		.details = json_pack("{so?sIso}", "tid", heartbeat->tid ? json_integer(heartbeat->tid) : nullptr,
 	                             "timeout_ns", (json_int_t)heartbeat->timeout, "open_spans", spans),
 	});
 
@@ -195,7 +195,7 @@ char *signal_name(char to[16], int signal)
 /* The kernel does not tell which thread took the signal. The deepest in spans says most. */
 static const struct thread *deepest_thread(const struct thread *threads, size_t *ret_busy)
 {
-	const struct thread *deepest = NULL;
+	const struct thread *deepest = nullptr;
 
 	*ret_busy = 0;
 	for (const struct thread *thread = threads; thread; thread = thread->hh.next) {
@@ -229,8 +229,8 @@ void conclude_signaled(struct process *process, struct thread *threads)
 		.kind = "signaled",
 		.message = sentence.bytes,
 		.details = json_pack("{sissso?so?so}", "signal", process->status, "signal_name", name, "oom",
-	                             process->oom < 0 ? NULL : json_boolean(process->oom), "rss",
-	                             rss->samples ? json_integer((json_int_t)rss->now) : NULL, "open_spans", spans),
+	                             process->oom < 0 ? nullptr : json_boolean(process->oom), "rss",
+	                             rss->samples ? json_integer((json_int_t)rss->now) : nullptr, "open_spans", spans),
 	});
 }
 
@@ -241,7 +241,7 @@ void conclude_dropped(struct user *user, struct process *process, unsigned loss,
 	struct text sentence = TEXT_WITH_ROOM(MESSAGE_BYTES_MAX + 1);
 
 	if (finding && clock_ns(CLOCK_REALTIME) - finding->at > DROPPED_GATHERED)
-		finding = NULL;
+		finding = nullptr;
 	count = count_add(count, finding ? finding->count : 0);
 	text_add(&sentence, "Dropped %" PRIu64 " from ", count);
 	if (process)

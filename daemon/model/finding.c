@@ -12,7 +12,7 @@
 static void make_room(struct user *user)
 {
 	struct finding *oldest[KINDS_WEIGHED] = { user->findings }, *finding;
-	size_t counts[KINDS_WEIGHED] = { 0 }, kinds = 0, most = 0;
+	size_t counts[KINDS_WEIGHED] = {}, kinds = 0, most = 0;
 
 	DL_FOREACH(user->findings, finding) {
 		size_t i = 0;
@@ -45,12 +45,12 @@ int finding_enter(struct finding *finding)
 
 static char *copy_text(const char *text)
 {
-	return text && *text ? strdup(text) : NULL;
+	return text && *text ? strdup(text) : nullptr;
 }
 
 static char *take_details(json_t *details)
 {
-	char *text = json_object_size(details) ? json_dumps(details, JSON_COMPACT) : NULL;
+	char *text = json_object_size(details) ? json_dumps(details, JSON_COMPACT) : nullptr;
 
 	json_decref(details);
 	return text;
@@ -63,7 +63,7 @@ struct finding *finding_raise(struct claim claim)
 
 	if (!finding) {
 		json_decref(claim.details);
-		return NULL;
+		return nullptr;
 	}
 	finding->entry.user = user;
 	finding->revision = ++user->model->revision;
@@ -80,7 +80,7 @@ struct finding *finding_raise(struct claim claim)
 	finding->texts[FINDING_OP] = copy_text(claim.op);
 	finding->texts[FINDING_MESSAGE] = strdup(claim.message);
 	finding->texts[FINDING_DETAILS] = take_details(claim.details);
-	return finding_enter(finding) == 0 ? finding : NULL;
+	return finding_enter(finding) == 0 ? finding : nullptr;
 }
 
 static void finding_touch(struct finding *finding)

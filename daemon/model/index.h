@@ -6,10 +6,10 @@
 #define INDEX_SHARDS 256
 
 /* `tag` is a byte of the hash, so that a search rarely waits for an object that it does not want. */
-struct slot {
+struct [[gnu::packed]] slot {
 	uint32_t reference; /* 0 in a gap */
 	uint8_t tag;
-} __attribute__((packed));
+};
 
 struct shard {
 	struct slot *slots;

@@ -44,5 +44,5 @@ void list_remove(struct list *list, size_t position)
 void list_free(struct list *list)
 {
 	free(list->items);
-	*list = (struct list){ 0 };
+	*list = (struct list){};
 }

@@ -78,9 +78,9 @@ struct memory_group *level_group(struct level *level, struct user *user, const c
 		if (strcmp((*link)->name, name) == 0)
 			return *link;
 		else if (++count == GROUPS_MAX)
-			return NULL;
+			return nullptr;
 	if (user_allocate(user, group_size(name), link) < 0)
-		return NULL;
+		return nullptr;
 	(*link)->origin = origin;
 	memcpy((*link)->name, name, strlen(name));
 	return *link;

@@ -53,7 +53,7 @@ bool model_dirty_entries(const struct model *model)
 static void settle_parts(struct list *list, bool shares)
 {
 	for (size_t i = 0; i < list->count; i++) {
-		struct share *share = shares ? list->items[i] : NULL;
+		struct share *share = shares ? list->items[i] : nullptr;
 		struct part part = { share ? share->series : list->items[i], share };
 		struct tally *tally = part_tally(part);
 
@@ -86,7 +86,7 @@ void model_settle(struct model *model)
 
 static void free_series(struct model *model)
 {
-	for (struct series *series; (series = order_at(&model->order, (struct position){ 0 }));) {
+	for (struct series *series; (series = order_at(&model->order, (struct position){}));) {
 		struct part part = { series, series->more->shares };
 
 		part_clear(part);

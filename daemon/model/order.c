@@ -79,7 +79,7 @@ static size_t chunks_before(const struct order *order, const struct rank *rank)
 struct position order_seek(const struct order *order, struct rank rank)
 {
 	size_t next = chunks_before(order, &rank);
-	const struct chunk *chunk = next ? order->chunks.items[next - 1] : NULL;
+	const struct chunk *chunk = next ? order->chunks.items[next - 1] : nullptr;
 	size_t slot = chunk ? slots_before(order, chunk, &rank) : 0;
 
 	return chunk && slot < chunk->count ? (struct position){ next - 1, slot } : (struct position){ next, 0 };
@@ -105,12 +105,12 @@ static int chunk_add(struct order *order, size_t number, struct chunk *full)
 int order_insert(struct order *order, uint32_t reference)
 {
 	struct position position = order_seek(order, series_rank(pool_at(order->pool, reference)));
-	struct chunk *before = position.chunk && !position.slot ? order->chunks.items[position.chunk - 1] : NULL;
+	struct chunk *before = position.chunk && !position.slot ? order->chunks.items[position.chunk - 1] : nullptr;
 
 	/* Series that arrive in order, as they do from the store, fill their chunks. */
 	if (before && before->count < CHUNK_SLOTS)
 		position = (struct position){ position.chunk - 1, before->count };
-	else if (position.chunk == order->chunks.count && chunk_add(order, position.chunk, NULL) < 0)
+	else if (position.chunk == order->chunks.count && chunk_add(order, position.chunk, nullptr) < 0)
 		return -ENOMEM;
 
 	struct chunk *chunk = order->chunks.items[position.chunk];
@@ -132,7 +132,7 @@ void order_remove(struct order *order, uint32_t reference)
 {
 	struct position position = order_seek(order, series_rank(pool_at(order->pool, reference)));
 	struct chunk *chunk = order->chunks.items[position.chunk];
-	struct chunk *before = position.chunk ? order->chunks.items[position.chunk - 1] : NULL;
+	struct chunk *before = position.chunk ? order->chunks.items[position.chunk - 1] : nullptr;
 
 	memmove(chunk->slots + position.slot, chunk->slots + position.slot + 1,
 	        (--chunk->count - position.slot) * sizeof(uint32_t));
@@ -150,7 +150,7 @@ void order_remove(struct order *order, uint32_t reference)
 struct series *order_at(const struct order *order, struct position position)
 {
 	if (position.chunk == order->chunks.count)
-		return NULL;
+		return nullptr;
 	return series_at(order, order->chunks.items[position.chunk], position.slot);
 }
 

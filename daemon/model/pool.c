@@ -41,7 +41,7 @@ static int slab_new(struct pool *pool, struct user *user, unsigned class)
 	while (pool->vacancy < pool->slabs.count && pool->slabs.items[pool->vacancy])
 		pool->vacancy++;
 	if (pool->vacancy > UINT32_MAX / POOL_GRAINS ||
-	    (pool->vacancy == pool->slabs.count && list_append(&pool->slabs, NULL) < 0))
+	    (pool->vacancy == pool->slabs.count && list_append(&pool->slabs, nullptr) < 0))
 		return -ENOMEM;
 
 	struct slab *slab;
@@ -51,7 +51,7 @@ static int slab_new(struct pool *pool, struct user *user, unsigned class)
 		return r;
 	slab->user = user;
 	slab->number = (uint32_t)pool->vacancy;
-	slab->class = (uint16_t) class;
+	slab->class = (uint16_t)class;
 	slab->fresh = sizeof(*slab) / POOL_GRAIN;
 	pool->slabs.items[slab->number] = slab;
 	DL_PREPEND(user->shelves.open[class], slab);
@@ -93,7 +93,7 @@ void pool_release(struct pool *pool, uint32_t reference)
 	if (--slab->used)
 		return;
 	DL_DELETE(*open, slab);
-	pool->slabs.items[slab->number] = NULL;
+	pool->slabs.items[slab->number] = nullptr;
 	pool->vacancy = least(pool->vacancy, slab->number);
 	user_free(slab->user, slab, POOL_SLAB_SIZE);
 }

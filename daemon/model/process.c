@@ -66,7 +66,7 @@ struct process *process_running(const struct model *model, uint64_t id)
 {
 	struct process *process = roster_find(&model->processes, id);
 
-	return process && process->state == PROCESS_RUNNING ? process : NULL;
+	return process && process->state == PROCESS_RUNNING ? process : nullptr;
 }
 
 /* `source` is NULL for those of JSON. */
@@ -90,7 +90,7 @@ void process_retire(struct process *process)
 {
 	for (struct source *source = process->sources; source; source = source->next)
 		process_retire_source(source);
-	remove_heartbeats(process, NULL);
+	remove_heartbeats(process, nullptr);
 	while (process->watches)
 		watch_leave(process->watches);
 	process_touch(process);
@@ -119,7 +119,7 @@ void report_clear(struct report *report)
 	free(report->detail);
 	free(report->series);
 	free(report->watches);
-	*report = (struct report){ 0 };
+	*report = (struct report){};
 }
 
 void process_free(struct process *process)

@@ -65,9 +65,9 @@ static int row_add(struct row *row, struct part part, bool totals)
 		return 0;
 	row->key = series_key(part.series);
 	row->kind = tally->kind;
-	row->app =
-		!row->parts || (row->app && (row->app == app->name || !strcmp(row->app, app->name))) ? app->name : NULL;
-	row->user = !row->parts || row->user == app->user ? app->user : NULL;
+	row->app = !row->parts || (row->app && (row->app == app->name || !strcmp(row->app, app->name))) ? app->name
+	                                                                                                : nullptr;
+	row->user = !row->parts || row->user == app->user ? app->user : nullptr;
 	row->unpaired |= (tally->flags & TALLY_UNPAIRED) != 0;
 
 	if (row->kind == KIND_GAUGE)
@@ -93,7 +93,7 @@ void row_clear(struct row *row)
 {
 	cell_clear(row->kind, &row->shown);
 	cell_clear(row->kind, &row->last);
-	*row = (struct row){ 0 };
+	*row = (struct row){};
 }
 
 static struct rank cursor_rank(const struct cursor *cursor)
@@ -169,7 +169,7 @@ static int cursor_walk(struct cursor *cursor, struct model *model, const struct 
 		              filter->literal ? strlen(filter->match) + 1 : strcspn(filter->match, "*?[\\") };
 	struct rank from = cursor->started ? cursor_rank(cursor) : (struct rank){ prefix, "", 0 };
 	struct position at = order_seek(&model->order, from), ahead = at;
-	const struct series *before = NULL;
+	const struct series *before = nullptr;
 	size_t seen = 0;
 	int r = 0;
 
@@ -257,11 +257,11 @@ static int group_share(struct grouper *grouper, struct share *share)
 /* A process that called exec has a share for each of its programs. */
 static int group_by_process(struct grouper *grouper, struct series *series)
 {
-	int r = filter_process(grouper->filter, 0) ? grouper_add(grouper, series, NULL) : 0;
+	int r = filter_process(grouper->filter, 0) ? grouper_add(grouper, series, nullptr) : 0;
 
 	if (grouper->only) {
 		for (struct source *source = grouper->only->sources; source && r == 0; source = source->next) {
-			struct share *share = series->more->shares ? share_find(series, source) : NULL;
+			struct share *share = series->more->shares ? share_find(series, source) : nullptr;
 
 			r = share ? group_share(grouper, share) : 0;
 		}
@@ -282,7 +282,7 @@ static int group_series(void *context, struct series *series)
 	if (grouper->by == BY_PROCESS)
 		return group_by_process(grouper, series);
 
-	int r = grouper_add(grouper, series, NULL);
+	int r = grouper_add(grouper, series, nullptr);
 
 	for (struct share *share = series->more->shares; share && r == 0; share = share->next)
 		r = grouper_add(grouper, series, share);
@@ -344,10 +344,10 @@ static int group_gathered(struct cursor *cursor, struct grouper *grouper, struct
 int cursor_rows(struct cursor *cursor, struct model *model, const struct filter *filter, enum grouping by, size_t most,
                 row_visitor *visit, void *context)
 {
-	AUTO(list_free) struct list gathered = { 0 };
+	AUTO(list_free) struct list gathered = {};
 	struct grouper grouper = { .filter = filter,
 		                   .by = by,
-		                   .only = filter->process ? process_running(model, filter->process) : NULL,
+		                   .only = filter->process ? process_running(model, filter->process) : nullptr,
 		                   .visit = visit,
 		                   .context = context };
 

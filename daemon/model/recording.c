@@ -21,7 +21,7 @@ static bool room_left(const struct user *user, size_t size)
 
 static void *take_memory(struct user *user, size_t size)
 {
-	void *memory = NULL;
+	void *memory = nullptr;
 
 	if (user_check(user, LIMIT_RECORDINGS, size) == 0 && user_allocate(user, size, &memory) == 0)
 		user_charge(user, LIMIT_RECORDINGS, size);
@@ -127,7 +127,7 @@ struct span_name *recording_name(struct recording *recording, const char *text)
 		return name;
 	name = take_memory(recording->entry.user, name_size(text));
 	if (!name)
-		return NULL;
+		return nullptr;
 	name->number = (uint32_t)recording->names.count;
 	memcpy(name->name, text, strlen(text));
 	list_put(&recording->names, name);
@@ -146,7 +146,7 @@ struct track *recording_track(struct recording *recording, pid_t tid)
 	}
 	if (track && !track->nesting)
 		track->nesting = take_memory(recording->entry.user, sizeof(*track->nesting));
-	return track && track->nesting ? track : NULL;
+	return track && track->nesting ? track : nullptr;
 }
 
 void recording_rest_track(struct recording *recording, pid_t tid)
@@ -157,7 +157,7 @@ void recording_rest_track(struct recording *recording, pid_t tid)
 	if (!track)
 		return;
 	give_memory(recording->entry.user, track->nesting, sizeof(*track->nesting));
-	track->nesting = NULL;
+	track->nesting = nullptr;
 }
 
 static struct chunk_of_marks *chunk_begin(struct recording *recording)
@@ -175,7 +175,7 @@ static struct chunk_of_marks *chunk_begin(struct recording *recording)
 	} else {
 		chunk = take_memory(user, sizeof(*chunk));
 		if (!chunk)
-			return NULL;
+			return nullptr;
 		recording->chunk_count++;
 	}
 	memset(chunk, 0, offsetof(struct chunk_of_marks, bytes));
@@ -227,7 +227,7 @@ static size_t chunk_fill(struct chunk_of_marks *chunk, const struct mark *marks,
 
 void recording_add(struct recording *recording, const struct mark *marks, size_t count)
 {
-	struct chunk_of_marks *chunk = recording->chunks ? recording->chunks->prev : NULL;
+	struct chunk_of_marks *chunk = recording->chunks ? recording->chunks->prev : nullptr;
 	size_t kept = chunk && !chunk->sealed ? chunk_fill(chunk, marks, count) : 0;
 
 	recording->records += kept;

@@ -50,14 +50,14 @@ void *roster_find(const struct roster *roster, uint64_t id)
 {
 	struct entry *entry = roster_after(roster, id - 1);
 
-	return entry && entry->id == id ? entry : NULL;
+	return entry && entry->id == id ? entry : nullptr;
 }
 
 void *roster_after(const struct roster *roster, uint64_t id)
 {
 	size_t rank = roster_rank(roster, id);
 
-	return rank < roster->entries.count ? roster->entries.items[rank] : NULL;
+	return rank < roster->entries.count ? roster->entries.items[rank] : nullptr;
 }
 
 void *roster_pop_dirty(struct roster *roster)
@@ -66,7 +66,7 @@ void *roster_pop_dirty(struct roster *roster)
 
 	if (entry) {
 		DL_DELETE2(roster->dirty, entry, prev_dirty, next_dirty);
-		entry->prev_dirty = entry->next_dirty = NULL;
+		entry->prev_dirty = entry->next_dirty = nullptr;
 	}
 	return entry;
 }

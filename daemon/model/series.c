@@ -138,7 +138,7 @@ static void series_release(struct series *series)
 
 	if (series->tally.flags & (TALLY_PRESENT | TALLY_DIRTY) || series->more->shares || series->more->pins)
 		return;
-	part_clear((struct part){ series, NULL });
+	part_clear((struct part){ series, nullptr });
 
 	uint32_t reference = index_remove(&model->series, series);
 
@@ -226,7 +226,7 @@ struct share *share_find(struct series *series, struct source *source)
 	struct share wanted = { .series = series, .source = source };
 	uint32_t found = index_find(&model->shares, share_hash(&wanted), share_matches, &wanted);
 
-	return found ? pool_at(&model->pool, found) : NULL;
+	return found ? pool_at(&model->pool, found) : nullptr;
 }
 
 int part_get(struct app *app, struct source *source, struct key key, struct part *ret_part)
@@ -234,7 +234,7 @@ int part_get(struct app *app, struct source *source, struct key key, struct part
 	struct model *model = app->user->model;
 	struct series_name name = { app, key };
 	uint32_t found = index_find(&model->series, name_hash(name), series_matches, &name);
-	struct part part = { found ? pool_at(&model->pool, found) : NULL, NULL };
+	struct part part = { found ? pool_at(&model->pool, found) : nullptr, nullptr };
 	int r = found ? 0 : series_new(app, key, &part.series);
 	bool made = !found || source;
 
@@ -321,5 +321,5 @@ void part_replace(struct part part, struct tally *tally, union cell *since)
 		*part_since(part) = *since;
 	user_charge(series_app(part.series)->user, LIMIT_MEMORY, tally_weight(own->kind, own->total));
 	*tally = (struct tally){ .kind = own->kind };
-	*since = (union cell){ 0 };
+	*since = (union cell){};
 }

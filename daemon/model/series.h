@@ -72,7 +72,7 @@ static inline union cell *part_since(struct part part)
 {
 	if (part.share)
 		return &part.share->since;
-	return part.series->more == &series_app(part.series)->more ? NULL : &part.series->more->since;
+	return part.series->more == &series_app(part.series)->more ? nullptr : &part.series->more->since;
 }
 
 /* Unless said otherwise, these return 0, -EDQUOT or -ENOMEM. */

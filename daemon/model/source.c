@@ -80,7 +80,7 @@ static void share_overwrite(struct share *share, union cell value)
 	union cell *total = &share->tally.total;
 
 	if (share->tally.kind == KIND_TIMER) {
-		total->timer->head = (struct timer_head){ 0 };
+		total->timer->head = (struct timer_head){};
 		memset(total->timer->buckets, 0, (total->timer->end - total->timer->first) * sizeof(uint64_t));
 		(void)cell_merge(KIND_TIMER, total, value);
 	} else if (share->tally.kind == KIND_RESOURCE) {
@@ -93,7 +93,7 @@ static void share_overwrite(struct share *share, union cell value)
 static int share_add_gain(struct share *share, union cell value, bool recent)
 {
 	enum kind kind = share->tally.kind;
-	union cell gain = { 0 };
+	union cell gain = {};
 	int r = cell_copy(kind, &gain, value);
 
 	if (r < 0)
@@ -132,7 +132,7 @@ int share_observe(struct share *share, union cell value, bool recent)
 
 struct holdings share_holdings(struct share *share)
 {
-	struct holdings holdings = { 0 };
+	struct holdings holdings = {};
 	bool passed = false;
 
 	for (struct source *source = share->source->process->sources; source; source = source->next) {
@@ -141,13 +141,13 @@ struct holdings share_holdings(struct share *share)
 		if (!sibling || source->retired)
 			continue;
 		if (passed)
-			return (struct holdings){ 0 };
+			return (struct holdings){};
 		passed = sibling == share;
 		balance_add(&holdings.balance, resource_balance(sibling->tally.total.resource));
 		holdings.inherited = count_add(holdings.inherited, sibling->holding->inherited);
 		holdings.bequeathed = greatest(holdings.bequeathed, sibling->holding->bequeathed);
 	}
-	return passed ? holdings : (struct holdings){ 0 };
+	return passed ? holdings : (struct holdings){};
 }
 
 struct balance part_balance(struct part part)
@@ -169,10 +169,10 @@ struct balance part_balance(struct part part)
 
 static int share_fold(struct share *share)
 {
-	struct part retained = { share->series, NULL };
+	struct part retained = { share->series, nullptr };
 	struct tally *into = &share->series->tally;
 	struct user *user = share->source->app->user;
-	struct resource_cell *resource = into->kind == KIND_RESOURCE ? share->tally.total.resource : NULL;
+	struct resource_cell *resource = into->kind == KIND_RESOURCE ? share->tally.total.resource : nullptr;
 	size_t before = tally_weight(into->kind, into->total);
 
 	if (resource)

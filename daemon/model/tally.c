@@ -9,7 +9,7 @@ void tally_turn(struct tally *tally, uint32_t period)
 		tally->last = tally->current;
 	else
 		cell_clear(tally->kind, &tally->current);
-	tally->current = (union cell){ 0 };
+	tally->current = (union cell){};
 	tally->period = period;
 }
 
@@ -77,7 +77,7 @@ int tally_copy(struct tally *copy, union cell *copy_since, const struct tally *t
 	*copy = *tally;
 	if (tally->kind == KIND_COUNTER && !(tally->flags & TALLY_RESET))
 		return 0;
-	copy->total = copy->current = copy->last = (union cell){ 0 };
+	copy->total = copy->current = copy->last = (union cell){};
 
 	int r = cell_copy(tally->kind, &copy->total, tally->total);
 

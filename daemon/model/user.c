@@ -55,7 +55,7 @@ struct user *user_get(struct model *model, uid_t uid)
 		return user;
 	user = calloc(1, sizeof(*user));
 	if (!user)
-		return NULL;
+		return nullptr;
 	user->uid = uid;
 	user->model = model;
 	model->name_user(user);

@@ -76,7 +76,7 @@ void watch_leave(struct watch *watch)
 static const struct named_sample *sample_of_age(const struct watch_history *history, uint64_t age)
 {
 	if (!history || age >= least(history->count, WATCH_SAMPLES_KEPT))
-		return NULL;
+		return nullptr;
 	return &history->samples[(history->count - 1 - age) % WATCH_SAMPLES_KEPT];
 }
 
@@ -123,7 +123,7 @@ static size_t open_ops(const struct watch_history *history, const char *ops[OPEN
 /* `ops` has room for one more than OPEN_OPS_MAX. */
 static struct blame blame_for(const struct watch *watch, const struct named_sample *sample, const char **ops)
 {
-	const char *own = sample->op[0] ? sample->op : NULL, *last = NULL, *open[OPEN_OPS_MAX];
+	const char *own = sample->op[0] ? sample->op : nullptr, *last = nullptr, *open[OPEN_OPS_MAX];
 	size_t opened = open_ops(watch->history, open, &last), count = 0;
 
 	if (own && sample->sample.phase != PHASE_BEFORE)
@@ -153,7 +153,7 @@ static void raise_verdict(struct watch *watch, enum verdict verdict, const struc
 		.name = watch->name,
 		.op = words.op,
 		.message = words.message,
-		.details = json_loads(words.details, 0, NULL),
+		.details = json_loads(words.details, 0, nullptr),
 	});
 }
 

@@ -28,12 +28,12 @@ static void journal_finding(const struct finding *finding)
 	char message[MESSAGE_BYTES_MAX + 64], pid[16];
 	const struct log_field fields[] = {
 		{ "STATD_FINDING", finding->texts[FINDING_KIND] },
-		{ "STATD_PID", finding->process ? pid : NULL },
+		{ "STATD_PID", finding->process ? pid : nullptr },
 		{ "STATD_APP", finding->texts[FINDING_APP] },
 		{ "STATD_USER", finding->entry.user->name },
 		{ "STATD_NAME", finding->texts[FINDING_NAME] },
 		{ "STATD_OP", finding->texts[FINDING_OP] },
-		{ "STATD_RESOLVED", finding->resolved_at ? "1" : NULL },
+		{ "STATD_RESOLVED", finding->resolved_at ? "1" : nullptr },
 	};
 
 	snprintf(pid, sizeof(pid), "%d", finding->pid);
@@ -114,8 +114,8 @@ static int app_compare(const void *a, const void *b)
 
 void journal_summary(const struct model *model)
 {
-	AUTO(list_free) struct list running = { 0 };
-	struct app_summary summary = { 0 };
+	AUTO(list_free) struct list running = {};
+	struct app_summary summary = {};
 
 	for (size_t i = 0; i < model->processes.entries.count; i++) {
 		struct process *process = model->processes.entries.items[i];
@@ -130,7 +130,7 @@ void journal_summary(const struct model *model)
 		summary_add(&summary, running.items[i]);
 		if (i + 1 == running.count || app_compare(&running.items[i], &running.items[i + 1])) {
 			summary_log(&summary);
-			summary = (struct app_summary){ 0 };
+			summary = (struct app_summary){};
 		}
 	}
 }

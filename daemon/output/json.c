@@ -32,7 +32,7 @@ static void write_gauge(struct writer *writer, const struct row *row)
 
 	write_key(writer, "value");
 	start = out->size;
-	write_real(&(struct writer){ .out = out }, NULL, row->shown.gauge);
+	write_real(&(struct writer){ .out = out }, nullptr, row->shown.gauge);
 	if (row->parts > 1 || out->failed) {
 		write_real(writer, "min", row->min);
 		write_real(writer, "max", row->max);
@@ -62,8 +62,7 @@ static void write_timer(struct writer *writer, const struct timer_cell *timer)
 
 static void write_resource(struct writer *writer, const struct row *row)
 {
-	struct resource_counts counts =
-		row->shown.resource ? row->shown.resource->counts : (struct resource_counts){ 0 };
+	struct resource_counts counts = row->shown.resource ? row->shown.resource->counts : (struct resource_counts){};
 
 	write_count(writer, "acquire_attempts", counts.acquire_attempts);
 	write_count(writer, "acquired", counts.acquired[PAIR_COUNT]);
@@ -80,12 +79,12 @@ void write_row(struct writer *writer, const struct row *row, enum grouping by, u
 {
 	const char *brackets = writer->keyless ? "[]" : "{}";
 
-	write_open(writer, NULL, brackets[0]);
+	write_open(writer, nullptr, brackets[0]);
 	write_text(writer, "kind", kind_name(row->kind));
 	write_text(writer, "name", row->key.bytes);
 	write_labels(writer, row->key);
 	write_text(writer, "app", row->app);
-	write_text(writer, "user", row->user ? row->user->name : NULL);
+	write_text(writer, "user", row->user ? row->user->name : nullptr);
 	if (by == BY_PROCESS) {
 		write_count_if(writer, "pid", row->process, (uint64_t)row->pid);
 		write_count_if(writer, "process", row->process, row->process);
@@ -109,7 +108,7 @@ void write_finding(struct writer *writer, const struct finding *finding)
 {
 	const char *details = finding->texts[FINDING_DETAILS];
 
-	write_open(writer, NULL, '{');
+	write_open(writer, nullptr, '{');
 	write_count(writer, "id", finding->entry.id);
 	write_count(writer, "revision", finding->revision);
 	write_text(writer, "kind", finding->texts[FINDING_KIND]);
@@ -123,6 +122,6 @@ void write_finding(struct writer *writer, const struct finding *finding)
 	write_text(writer, "op", finding->texts[FINDING_OP]);
 	write_text(writer, "message", finding->texts[FINDING_MESSAGE]);
 	if (details && strlen(details) > 2)
-		write_raw(writer, NULL, details + 1, strlen(details) - 2);
+		write_raw(writer, nullptr, details + 1, strlen(details) - 2);
 	write_close(writer, '}');
 }

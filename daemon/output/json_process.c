@@ -26,7 +26,7 @@ static void write_level(struct writer *writer, const struct level *level, enum l
 		write_open(writer, "groups", '{');
 		for (const struct memory_group *group = level->groups; group; group = group->next) {
 			write_name(writer, group->name);
-			write_open(writer, NULL, '{');
+			write_open(writer, nullptr, '{');
 			write_figures(writer, &group->figures, current);
 			write_close(writer, '}');
 		}
@@ -56,7 +56,7 @@ static void write_heartbeats(struct writer *writer, const struct process *proces
 {
 	write_open(writer, "heartbeats", '[');
 	for (const struct heartbeat *heartbeat = process->heartbeats; heartbeat; heartbeat = heartbeat->hh.next) {
-		write_open(writer, NULL, '{');
+		write_open(writer, nullptr, '{');
 		write_text(writer, "name", heartbeat->name);
 		write_text(writer, "state", heartbeat_state_names[heartbeat->state]);
 		write_count(writer, "timeout_ns", heartbeat->timeout);
@@ -80,7 +80,7 @@ static void write_held(struct writer *writer, const struct process *process)
 
 			if (balance.count <= 0 || (share->tally.flags & TALLY_UNPAIRED))
 				continue;
-			write_open(writer, NULL, '{');
+			write_open(writer, nullptr, '{');
 			write_text(writer, "name", share->series->key);
 			write_labels(writer, series_key(share->series));
 			write_integer(writer, "live", balance.count);
@@ -99,7 +99,7 @@ void write_process_summary(struct writer *writer, const struct process *process)
 	write_count_if(writer, "ppid", process->ppid > 0, (uint64_t)process->ppid);
 	write_text(writer, "app", process->app->name);
 	write_text(writer, "user", process->entry.user->name);
-	write_text(writer, "name", process->name[0] ? process->name : NULL);
+	write_text(writer, "name", process->name[0] ? process->name : nullptr);
 	write_ending(writer, process);
 	write_count(writer, "started_at", process->started_at);
 	write_count_if(writer, "ended_at", process->state != PROCESS_RUNNING, process->ended_at);
@@ -123,7 +123,7 @@ static void write_history(struct writer *writer, const struct history *history)
 	for (size_t kind = 0; kind < LEVELS; kind++) {
 		write_open(writer, level_names[kind], '[');
 		for (size_t i = 0; i < history->count; i++)
-			write_count_if(writer, NULL, history->points[kind][i], history->points[kind][i] - 1);
+			write_count_if(writer, nullptr, history->points[kind][i], history->points[kind][i] - 1);
 		write_close(writer, ']');
 	}
 	write_close(writer, '}');
@@ -133,14 +133,14 @@ static void write_thread(struct writer *writer, const struct thread *thread)
 {
 	char state[] = { thread->state, '\0' };
 
-	write_open(writer, NULL, '{');
+	write_open(writer, nullptr, '{');
 	write_integer(writer, "tid", thread->tid);
-	write_text(writer, "name", thread->name[0] ? thread->name : NULL);
-	write_text(writer, "state", state[0] ? state : NULL);
-	write_text(writer, "wchan", thread->wchan[0] ? thread->wchan : NULL);
+	write_text(writer, "name", thread->name[0] ? thread->name : nullptr);
+	write_text(writer, "state", state[0] ? state : nullptr);
+	write_text(writer, "wchan", thread->wchan[0] ? thread->wchan : nullptr);
 	write_open(writer, "open_spans", '[');
 	for (size_t i = 0; i < thread_named(thread); i++)
-		write_text(writer, NULL, thread->open[i]);
+		write_text(writer, nullptr, thread->open[i]);
 	write_close(writer, ']');
 	write_count(writer, "depth", thread->depth);
 	write_count(writer, "unbalanced", thread->unbalanced);

@@ -13,13 +13,13 @@ struct finding_group {
 static void label_finding(struct page *page, const struct finding *finding)
 {
 	const char *kind = finding->texts[FINDING_KIND], *details = finding->texts[FINDING_DETAILS];
-	json_t *ending = details && strcmp(kind, "signaled") == 0 ? json_loads(details, 0, NULL) : NULL;
+	json_t *ending = details && strcmp(kind, "signaled") == 0 ? json_loads(details, 0, nullptr) : nullptr;
 
 	page_label_owner(page, finding->texts[FINDING_APP], finding->entry.user);
 	put_label(&page->labels, "kind", kind);
 	put_label(&page->labels, "name", finding->texts[FINDING_NAME]);
 	put_label(&page->labels, "signal", json_string_value(json_object_get(ending, "signal_name")));
-	put_label(&page->labels, "oom", json_is_true(json_object_get(ending, "oom")) ? "true" : NULL);
+	put_label(&page->labels, "oom", json_is_true(json_object_get(ending, "oom")) ? "true" : nullptr);
 	json_decref(ending);
 }
 
@@ -43,7 +43,7 @@ static bool group_finding(struct finding_group **groups, const struct buffer *la
 static void put_finding_groups(struct scrape *scrape, const struct user *user, bool times)
 {
 	struct page *page = &scrape->page;
-	struct finding_group *groups = NULL;
+	struct finding_group *groups = nullptr;
 
 	for (const struct finding *finding = user->findings; finding; finding = finding->next) {
 		const char *app = finding->texts[FINDING_APP];
@@ -83,7 +83,7 @@ static void put_finding_times(struct scrape *scrape, const struct user *user)
 static void put_limits(struct page *page, const struct user *user, const uint64_t figures[LIMITS])
 {
 	for (unsigned limit = 0; limit < LIMITS; limit++) {
-		page_label_owner(page, NULL, user);
+		page_label_owner(page, nullptr, user);
 		put_label(&page->labels, "limit", limit_name(limit));
 		sample_count(page, "", figures[limit]);
 	}
@@ -101,7 +101,7 @@ static void put_refusals(struct scrape *scrape, const struct user *user)
 
 static void put_bad_notifications(struct scrape *scrape, const struct user *user)
 {
-	page_label_owner(&scrape->page, NULL, user);
+	page_label_owner(&scrape->page, nullptr, user);
 	sample_count(&scrape->page, "", user->bad_notifications);
 }
 
@@ -138,7 +138,7 @@ int scrape_users(struct scrape *scrape)
 static bool begin_gauge(struct scrape *scrape, const char *name, const char *help)
 {
 	scrape_next_row(scrape);
-	page_label_owner(&scrape->page, NULL, NULL);
+	page_label_owner(&scrape->page, nullptr, nullptr);
 	return scrape_begin(scrape, (struct metric){ name, "gauge", help });
 }
 
@@ -152,11 +152,11 @@ int scrape_daemon(struct scrape *scrape)
 	if (scrape->filter.app[0])
 		return 0;
 	if (begin_gauge(scrape, "statd_user_limit", "A limit for each user."))
-		put_limits(page, NULL, quota->each);
+		put_limits(page, nullptr, quota->each);
 	if (begin_gauge(scrape, "statd_host_used", "What all users have taken of a limit."))
-		put_limits(page, NULL, quota->host_used);
+		put_limits(page, nullptr, quota->host_used);
 	if (begin_gauge(scrape, "statd_host_limit", "A limit for all users together."))
-		put_limits(page, NULL, quota->host);
+		put_limits(page, nullptr, quota->host);
 	if (begin_gauge(scrape, "statd_store_failing", "1 while the store cannot be written, else 0."))
 		sample_count(page, "", manager->failing);
 	if (begin_gauge(scrape, "statd_store_size_bytes", "The size of the store."))

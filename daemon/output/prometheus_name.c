@@ -37,7 +37,7 @@ static bool is_digit(char letter)
 }
 
 /* A scrape asks this of every word of every name. Unrolled, it compares the size and a letter with constants. */
-static inline __attribute__((always_inline)) bool is_listed(const word_text *list, size_t count, struct key word)
+[[gnu::always_inline]] static inline bool is_listed(const word_text *list, size_t count, struct key word)
 {
 #pragma GCC unroll 32
 	for (size_t i = 0; i < count; i++)
@@ -153,7 +153,7 @@ void family_of(struct family *family, const char *name, enum kind kind)
 /* Labels are most of a scrape's bytes, so these write through a pointer. NULL if there is no room. */
 static char *room_for(struct buffer *out, size_t size)
 {
-	return size <= out->capacity - out->size || buffer_grow(out, size) ? out->bytes + out->size : NULL;
+	return size <= out->capacity - out->size || buffer_grow(out, size) ? out->bytes + out->size : nullptr;
 }
 
 static char *copy_value(char *to, const char *value)
@@ -172,7 +172,7 @@ static char *copy_value(char *to, const char *value)
 
 void put_label(struct buffer *out, const char *name, const char *value)
 {
-	char *to = value && *value ? room_for(out, strlen(name) + 2 * strlen(value) + 4) : NULL;
+	char *to = value && *value ? room_for(out, strlen(name) + 2 * strlen(value) + 4) : nullptr;
 
 	if (to)
 		out->size = (size_t)(copy_value(stpcpy(to, name), value) - out->bytes);
@@ -185,13 +185,13 @@ static char *copy_plain_name(char *to, const char *name)
 
 	if ((!is_lower(*name) && !is_upper(*name)) ||
 	    (*name == LABEL_PREFIX[0] && strncmp(name, LABEL_PREFIX, strlen(LABEL_PREFIX)) == 0))
-		return NULL;
+		return nullptr;
 	for (size_t i = 0; i < LENGTH(taken); i++)
 		if (name[0] == taken[i][0] && name[1] == taken[i][1] && strcmp(name, taken[i]) == 0)
-			return NULL;
+			return nullptr;
 	for (; *name; *to++ = *name++)
 		if (is_lower(*name) ? is_upper(name[1]) : !is_word_letter(*name) && *name != '_')
-			return NULL;
+			return nullptr;
 	return to;
 }
 
@@ -215,8 +215,8 @@ void put_user_labels(struct buffer *out, struct key key)
 {
 	char *to = room_for(out, 3 * key.size + LABELS_MAX * sizeof(LABEL_PREFIX EMPTY_LABEL_END));
 
-	for (struct label label = { 0 }; to && key_next_label(key, &label); out->size = (size_t)(to - out->bytes)) {
-		char *plain = *label.value ? copy_plain_name(to, label.name) : NULL;
+	for (struct label label = {}; to && key_next_label(key, &label); out->size = (size_t)(to - out->bytes)) {
+		char *plain = *label.value ? copy_plain_name(to, label.name) : nullptr;
 
 		to = plain ? plain : copy_escaped_name(to, label.name);
 		/* Prometheus drops a label that has no value, which would merge this series with another. */

@@ -13,7 +13,7 @@ int plan_init(struct plan *plan, const struct model *model, size_t series)
 	size_t count = SLOTS_LEAST + 2 * series;
 	/* Most series share their names, so most pages stay untouched. calloc() would clear them all, and keep them. */
 	void *slots =
-		mmap(NULL, count * sizeof(*plan->slots), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+		mmap(nullptr, count * sizeof(*plan->slots), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 
 	if (slots == MAP_FAILED)
 		return -ENOMEM;
@@ -31,7 +31,7 @@ void plan_free(struct plan *plan)
 		plan_drop_alias(plan);
 	if (plan->slots)
 		munmap(plan->slots, plan->slot_count * sizeof(*plan->slots));
-	*plan = (struct plan){ 0 };
+	*plan = (struct plan){};
 }
 
 /* The family's slot, or the free one that it would get. `ret_mark` is what the slot holds if this name came first. */
@@ -52,7 +52,7 @@ static struct plan_slot *find_slot(const struct plan *plan, const struct family 
 
 static struct shared_family *find_shared(const struct plan *plan, const struct family *family)
 {
-	struct shared_family *shared = NULL;
+	struct shared_family *shared = nullptr;
 
 	if (plan->shared)
 		HASH_FIND_BYHASHVALUE(hh, plan->shared, family->text, family->size,

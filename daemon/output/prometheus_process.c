@@ -4,15 +4,13 @@
 
 #include "daemon/output/prometheus.h"
 
-static void put_start(struct page *page, const struct process *process, enum level_kind kind)
+static void put_start(struct page *page, const struct process *process, enum level_kind)
 {
-	(void)kind;
 	sample_seconds(page, "", process->started_at);
 }
 
-static void put_step(struct page *page, const struct process *process, enum level_kind kind)
+static void put_step(struct page *page, const struct process *process, enum level_kind)
 {
-	(void)kind;
 	if (process->stepped)
 		sample_count(page, "", process->step);
 }
@@ -62,11 +60,10 @@ static void put_unknown(struct page *page, const struct process *process, enum l
 	}
 }
 
-static void put_stalls(struct page *page, const struct process *process, enum level_kind kind)
+static void put_stalls(struct page *page, const struct process *process, enum level_kind)
 {
 	size_t common = page->labels.size;
 
-	(void)kind;
 	for (const struct heartbeat *heartbeat = process->heartbeats; heartbeat; heartbeat = heartbeat->hh.next) {
 		page->labels.size = common;
 		put_label(&page->labels, "heartbeat", heartbeat->name);

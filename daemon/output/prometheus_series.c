@@ -13,9 +13,9 @@
 #define LAST_BOUND_BITS 38
 
 static const struct metric kinds[] = {
-	[KIND_COUNTER] = { NULL, "counter", "A statd counter." },
-	[KIND_GAUGE] = { NULL, "gauge", "A statd gauge." },
-	[KIND_TIMER] = { NULL, "histogram", "A statd timer." },
+	[KIND_COUNTER] = { nullptr, "counter", "A statd counter." },
+	[KIND_GAUGE] = { nullptr, "gauge", "A statd gauge." },
+	[KIND_TIMER] = { nullptr, "histogram", "A statd timer." },
 };
 
 static const struct metric resource_metrics[] = {
@@ -39,7 +39,7 @@ static void take_in_hand(struct scrape *scrape, const char *name, enum kind kind
 	memcpy(scrape->name, name, strlen(name) + 1);
 	scrape->kind = kind;
 	scrape->repeats = 0;
-	scrape->app = NULL;
+	scrape->app = nullptr;
 }
 
 static int note_series(void *context, struct series *series)
@@ -133,7 +133,7 @@ static void put_row(void *context, const struct row *row)
 {
 	struct scrape *scrape = context;
 
-	label_row(scrape, row, scrape->family.renamed ? "statd_name" : NULL);
+	label_row(scrape, row, scrape->family.renamed ? "statd_name" : nullptr);
 	if (row->kind == KIND_COUNTER)
 		sample_count(&scrape->page, "", row->shown.counter);
 	else if (row->kind == KIND_GAUGE)
@@ -169,7 +169,7 @@ static void put_row_if_admitted(void *context, const struct row *row)
 
 static int put_rows(struct scrape *scrape, const struct filter *filter, row_visitor *visit)
 {
-	scrape->app = NULL; /* it may be gone since the last slice */
+	scrape->app = nullptr; /* it may be gone since the last slice */
 
 	int r = cursor_rows(&scrape->cursor, &scrape->manager->model, filter, BY_APP, SLICE, visit, scrape);
 
@@ -217,8 +217,7 @@ int scrape_shared(struct scrape *scrape)
 static void put_resource(void *context, const struct row *row)
 {
 	struct scrape *scrape = context;
-	struct resource_counts counts =
-		row->shown.resource ? row->shown.resource->counts : (struct resource_counts){ 0 };
+	struct resource_counts counts = row->shown.resource ? row->shown.resource->counts : (struct resource_counts){};
 	const int64_t figures[LENGTH(resource_metrics)] = {
 		(int64_t)counts.acquire_attempts,
 		(int64_t)counts.acquired[PAIR_COUNT],
@@ -249,7 +248,7 @@ int scrape_resources(struct scrape *scrape)
 	}
 	scrape->begun = true;
 
-	const char *name = names->size < RESOURCE_NAMES_SIZE ? names->bytes + scrape->resource : NULL;
+	const char *name = names->size < RESOURCE_NAMES_SIZE ? names->bytes + scrape->resource : nullptr;
 	int r = put_rows_of(scrape, name, KIND_RESOURCE, put_resource);
 
 	if (r != 0)

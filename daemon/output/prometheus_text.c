@@ -24,7 +24,7 @@ void page_label_owner(struct page *page, const char *app, const struct user *use
 {
 	page->labels.size = 0;
 	put_label(&page->labels, "app", app);
-	put_label(&page->labels, "user", user ? user->name : NULL);
+	put_label(&page->labels, "user", user ? user->name : nullptr);
 }
 
 static inline void put_comment(struct page *page, const char *start, const char *text)
@@ -62,7 +62,7 @@ static void put_seconds(struct buffer *out, uint64_t ns)
 	char fraction[] = ".000000000";
 	size_t size = sizeof(fraction) - 1;
 
-	write_count(NUMBER_IN(out), NULL, ns / SECOND);
+	write_count(NUMBER_IN(out), nullptr, ns / SECOND);
 	for (uint64_t rest = ns % SECOND, place = size; rest; rest /= 10)
 		fraction[--place] = (char)('0' + rest % 10);
 	while (fraction[size - 1] == '0')
@@ -73,7 +73,7 @@ static void put_seconds(struct buffer *out, uint64_t ns)
 void sample_count(struct page *page, const char *suffix, uint64_t count)
 {
 	put_series(page, suffix);
-	write_count(NUMBER_IN(&page->text), NULL, count);
+	write_count(NUMBER_IN(&page->text), nullptr, count);
 	buffer_put_byte(&page->text, '\n');
 }
 
@@ -87,7 +87,7 @@ void sample_seconds(struct page *page, const char *suffix, uint64_t ns)
 void sample_integer(struct page *page, int64_t integer)
 {
 	put_series(page, "");
-	write_integer(NUMBER_IN(&page->text), NULL, integer);
+	write_integer(NUMBER_IN(&page->text), nullptr, integer);
 	buffer_put_byte(&page->text, '\n');
 }
 
@@ -95,7 +95,7 @@ void sample_real(struct page *page, double real)
 {
 	put_series(page, "");
 	if (isfinite(real))
-		write_real(NUMBER_IN(&page->text), NULL, real);
+		write_real(NUMBER_IN(&page->text), nullptr, real);
 	else
 		buffer_put_text(&page->text, isnan(real) ? "NaN" : real > 0 ? "+Inf" : "-Inf");
 	buffer_put_byte(&page->text, '\n');

@@ -71,7 +71,7 @@ void report_put_watch(struct buffer *watches, const struct watch_view *view, con
 
 int report_compose(struct process *process, const struct thread *threads, struct buffer *watches, uint64_t wall_ahead)
 {
-	struct buffer summary = { 0 }, detail = { 0 }, series = { 0 };
+	struct buffer summary = {}, detail = {}, series = {};
 	struct writer writer = { .out = &summary };
 	struct report *report = &process->report;
 
@@ -92,10 +92,10 @@ int report_compose(struct process *process, const struct thread *threads, struct
 
 static const char *next_string(const char **at, const char *end)
 {
-	const char *string = *at, *nul = string ? memchr(string, '\0', (size_t)(end - string)) : NULL;
+	const char *string = *at, *nul = string ? memchr(string, '\0', (size_t)(end - string)) : nullptr;
 
-	*at = nul ? nul + 1 : NULL;
-	return nul ? string : NULL;
+	*at = nul ? nul + 1 : nullptr;
+	return nul ? string : nullptr;
 }
 
 static struct key next_key(const char **at, const char *end)
@@ -107,7 +107,7 @@ static struct key next_key(const char **at, const char *end)
 		memcpy(&size, bytes, sizeof(size));
 		bytes += sizeof(size);
 	}
-	*at = size < end - bytes ? bytes + size : NULL;
+	*at = size < end - bytes ? bytes + size : nullptr;
 	return (struct key){ bytes, size };
 }
 
@@ -119,7 +119,7 @@ static bool selects(const struct filter *filter, const char *name, const char *a
 void write_report_series(struct writer *writer, const struct report *report, const struct filter *filter,
                          const struct cursor *cursor, uid_t uid)
 {
-	const char *at = report->series, *end = at ? at + report->series_size : NULL;
+	const char *at = report->series, *end = at ? at + report->series_size : nullptr;
 
 	while (at) {
 		struct key key = next_key(&at, end);
@@ -128,7 +128,7 @@ void write_report_series(struct writer *writer, const struct report *report, con
 		if (json && selects(filter, key.bytes, app) &&
 		    (!filter->kind || (key_valid(key) && key_kind(key) == filter->kind)) &&
 		    !(cursor && cursor_has_passed(cursor, (struct rank){ key, app, uid })))
-			write_raw(writer, NULL, json, strlen(json));
+			write_raw(writer, nullptr, json, strlen(json));
 	}
 }
 
@@ -140,7 +140,7 @@ struct kept_watch {
 static bool next_watch(const struct report *report, struct kept_watch *watch)
 {
 	const char *at = watch->history ? watch->history + strlen(watch->history) + 1 : report->watches;
-	const char *end = at ? report->watches + report->watches_size : NULL;
+	const char *end = at ? report->watches + report->watches_size : nullptr;
 
 	watch->name = next_string(&at, end);
 	watch->app = next_string(&at, end);
@@ -151,15 +151,15 @@ static bool next_watch(const struct report *report, struct kept_watch *watch)
 
 void write_report_watches(struct writer *writer, const struct report *report, const struct filter *filter)
 {
-	for (struct kept_watch watch = { 0 }; next_watch(report, &watch);)
+	for (struct kept_watch watch = {}; next_watch(report, &watch);)
 		if (selects(filter, watch.name, watch.app))
-			write_raw(writer, NULL, watch.json, strlen(watch.json));
+			write_raw(writer, nullptr, watch.json, strlen(watch.json));
 }
 
 const char *report_history(const struct report *report, const char *name)
 {
-	for (struct kept_watch watch = { 0 }; next_watch(report, &watch);)
+	for (struct kept_watch watch = {}; next_watch(report, &watch);)
 		if (*watch.history && strcmp(watch.name, name) == 0)
 			return watch.history;
-	return NULL;
+	return nullptr;
 }

@@ -51,7 +51,7 @@ static void event_open(const struct trace *trace, const char *name, const char *
 {
 	struct writer *writer = trace->writer;
 
-	write_open(writer, NULL, '{');
+	write_open(writer, nullptr, '{');
 	write_text(writer, "name", name);
 	write_raw(writer, "ph", phase, 3);
 	write_integer(writer, "pid", pid);
@@ -151,7 +151,7 @@ void write_last_spans(struct writer *writer, const struct recording *recording, 
 		for (uint64_t i = count_subtract(spans, LAST_SPANS); i < spans; i++, count++) {
 			const struct mark *span = &track->nesting->last[i % LAST_SPANS];
 
-			write_open(writer, NULL, '{');
+			write_open(writer, nullptr, '{');
 			write_integer(writer, "tid", span->tid);
 			write_text(writer, "name", name_of(recording, span));
 			write_count(writer, "item", span->item);

@@ -35,7 +35,7 @@ static void put_digits(struct buffer *out, uint64_t number)
 
 void write_name(struct writer *writer, const char *name)
 {
-	write_text(writer, NULL, name);
+	write_text(writer, nullptr, name);
 	buffer_put_byte(writer->out, ':');
 	writer->follows = false;
 }
@@ -105,7 +105,7 @@ char *real_format(char to[REAL_TEXT_SIZE], double real)
 {
 	for (int digits = 15; digits <= 17; digits++) {
 		snprintf(to, REAL_TEXT_SIZE, "%.*g", digits, real);
-		if (digits < 17 && strtod(to, NULL) == real)
+		if (digits < 17 && strtod(to, nullptr) == real)
 			break;
 	}
 	return to;
@@ -153,9 +153,9 @@ void write_real(struct writer *writer, const char *key, double real)
 void write_labels(struct writer *writer, struct key key)
 {
 	write_open(writer, "labels", '{');
-	for (struct label label = { 0 }; key_next_label(key, &label);) {
+	for (struct label label = {}; key_next_label(key, &label);) {
 		write_name(writer, label.name);
-		write_text(writer, NULL, label.value);
+		write_text(writer, nullptr, label.value);
 	}
 	write_close(writer, '}');
 }

@@ -37,12 +37,12 @@ void close_aside(int fd)
 {
 	pthread_t thread;
 
-	setsockopt(fd, SOL_SOCKET, SO_LINGER, &(struct linger){ 0 }, sizeof(struct linger));
+	setsockopt(fd, SOL_SOCKET, SO_LINGER, &(struct linger){}, sizeof(struct linger));
 	pthread_mutex_lock(&closers.lock);
 	buffer_put(&closers.fds, &fd, sizeof(fd));
 	/* Any thread that is inside close() may be there for good. */
 	if (closers.threads == closers.closing && closers.threads < CLOSERS_MAX &&
-	    pthread_create(&thread, NULL, closer_main, NULL) == 0) {
+	    pthread_create(&thread, nullptr, closer_main, nullptr) == 0) {
 		pthread_detach(thread);
 		closers.threads++;
 	}

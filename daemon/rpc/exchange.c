@@ -89,10 +89,10 @@ static void call_init(struct call *call, struct peer *peer, json_t *id)
 	call->manager = peer->manager;
 	call->peer = peer;
 	call->id = id;
-	call->params = NULL;
+	call->params = nullptr;
 	call->process = peer_process(peer);
 	call->payer = peer->user;
-	call->method = NULL;
+	call->method = nullptr;
 	call->answering = false;
 	call->code = 0;
 }
@@ -103,7 +103,7 @@ static void explain(struct call *call, int error)
 
 	if (error == -EDQUOT) {
 		call_fail(call, RPC_LIMIT, "%s", user_refusal(call->payer, refusal, sizeof(refusal)));
-		conclude_refused(call->payer, call->payer == call->peer->user ? call->process : NULL, 1);
+		conclude_refused(call->payer, call->payer == call->peer->user ? call->process : nullptr, 1);
 	} else if (error == -E2BIG) {
 		call_fail(call, RPC_LIMIT, "past the limit of %d apps and segments in one process",
 		          PROCESS_SOURCES_MAX);
@@ -138,9 +138,9 @@ static void call_clear(struct call *call)
 	if (call->drop_job)
 		call->drop_job(call->job);
 	free(call->job);
-	call->job = NULL;
-	call->drop_job = NULL;
-	call->method = NULL;
+	call->job = nullptr;
+	call->drop_job = nullptr;
+	call->method = nullptr;
 }
 
 static void call_end(struct call *call, int outcome)
@@ -149,7 +149,7 @@ static void call_end(struct call *call, int outcome)
 		call_failed(call, outcome);
 	} else if (call->id) {
 		if (!call->answering)
-			write_raw(call_result(call), NULL, "{}", 2);
+			write_raw(call_result(call), nullptr, "{}", 2);
 		buffer_put_byte(call->writer.out, '}');
 	}
 	call_clear(call);
@@ -165,8 +165,8 @@ static int fail_request(struct call *call, const char *problem, const char *deta
 
 static int call_begin(struct call *call, json_t *message)
 {
-	json_t *version = NULL, *method = NULL, *id = NULL, *value;
-	const char *name, *unknown = NULL;
+	json_t *version = nullptr, *method = nullptr, *id = nullptr, *value;
+	const char *name, *unknown = nullptr;
 
 	if (!json_is_object(message))
 		return fail_request(call, "a message must be an object", "");
@@ -176,7 +176,7 @@ static int call_begin(struct call *call, json_t *message)
 		else if (strcmp(name, "method") == 0)
 			method = value;
 		else if (strcmp(name, "params") == 0)
-			call->params = json_is_null(value) ? NULL : value;
+			call->params = json_is_null(value) ? nullptr : value;
 		else if (strcmp(name, "id") == 0)
 			id = value;
 		else
@@ -223,7 +223,7 @@ static enum progress run_message(struct peer *peer, uint64_t deadline)
 	if (call->method) {
 		call->process = peer_process(peer);
 	} else {
-		call_init(call, peer, NULL);
+		call_init(call, peer, nullptr);
 		if (is_batch(exchange))
 			r = call_begin(call, json_array_get(root, exchange->next));
 		else
@@ -242,7 +242,7 @@ enum progress exchange_run(struct peer *peer, const char *line, size_t size, uin
 	struct exchange *exchange = &peer->exchange;
 
 	if (!exchange->parsed) {
-		json_t *root = exchange->parse.line ? NULL : lookahead_take(peer->lookahead, peer->line);
+		json_t *root = exchange->parse.line ? nullptr : lookahead_take(peer->lookahead, peer->line);
 
 		if (root)
 			exchange->parse.root = root;

@@ -58,7 +58,7 @@ int listener_open(struct listener *listener, int fd, const struct sockaddr_un *a
 static void listener_accept(struct listener *listener)
 {
 	for (unsigned count = 0; count <= BACKLOG; count++) {
-		int fd = accept4(listener->fd, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
+		int fd = accept4(listener->fd, nullptr, nullptr, SOCK_CLOEXEC | SOCK_NONBLOCK);
 
 		if (fd >= 0) {
 			peer_accept(&listener->peers, fd);
@@ -79,7 +79,7 @@ static void listener_accept(struct listener *listener)
 
 static void listener_resume(struct listener *listener)
 {
-	event_add(listener->event, NULL);
+	event_add(listener->event, nullptr);
 }
 
 EVENT_HANDLER(on_connection, listener_accept)
@@ -96,7 +96,7 @@ int listener_start(struct listener *listener, struct manager *manager)
 	};
 	listener->event = event_new(manager->base, listener->fd, EV_READ | EV_PERSIST, on_connection, listener);
 	listener->pause = evtimer_new(manager->base, on_pause_over, listener);
-	if (!listener->event || !listener->pause || event_add(listener->event, NULL) < 0)
+	if (!listener->event || !listener->pause || event_add(listener->event, nullptr) < 0)
 		return log_failure(-ENOMEM, "cannot watch the socket");
 	return 0;
 }

@@ -45,12 +45,13 @@ static void parse_backwards(struct lookahead *lookahead)
 	for (size_t end = lookahead->size; end;) {
 		const char *newline = memrchr(lookahead->bytes, '\n', end - 1);
 		size_t offset = newline ? (size_t)(newline + 1 - lookahead->bytes) : 0;
-		struct tree *tree = offset > lookahead->front ? arena_take(&lookahead->arena, sizeof(*tree)) : NULL;
+		struct tree *tree = offset > lookahead->front ? arena_take(&lookahead->arena, sizeof(*tree)) : nullptr;
 
 		if (!tree)
 			return;
 		*tree = (struct tree){ lookahead->first, offset,
-			               arena_parse(&lookahead->arena, lookahead->bytes + offset, end - offset, NULL) };
+			               arena_parse(&lookahead->arena, lookahead->bytes + offset, end - offset,
+			                           nullptr) };
 		lookahead->first = tree;
 		end = offset;
 	}
@@ -59,11 +60,11 @@ static void parse_backwards(struct lookahead *lookahead)
 static void *helper_main(void *unused)
 {
 	for (;;) {
-		struct lookahead *lookahead = sem_wait(&helper.wake) == 0 ? helper.job : NULL;
+		struct lookahead *lookahead = sem_wait(&helper.wake) == 0 ? helper.job : nullptr;
 
 		if (lookahead) {
 			parse_backwards(lookahead);
-			helper.job = NULL;
+			helper.job = nullptr;
 			release(lookahead);
 		}
 	}
@@ -75,7 +76,7 @@ static bool helper_ready(void)
 	pthread_t thread;
 
 	if (!helper.started && sem_init(&helper.wake, false, 0) == 0 &&
-	    pthread_create(&thread, NULL, helper_main, NULL) == 0) {
+	    pthread_create(&thread, nullptr, helper_main, nullptr) == 0) {
 		pthread_detach(thread);
 		helper.started = true;
 	}
@@ -84,16 +85,16 @@ static bool helper_ready(void)
 
 struct lookahead *lookahead_start(const char *bytes, size_t size)
 {
-	const char *last = size >= BYTES_MIN && size <= BYTES_MAX ? memrchr(bytes, '\n', size) : NULL;
+	const char *last = size >= BYTES_MIN && size <= BYTES_MAX ? memrchr(bytes, '\n', size) : nullptr;
 
 	if (!last || !memchr(bytes, '\n', (size_t)(last - bytes)) || !helper_ready())
-		return NULL;
+		return nullptr;
 	size = (size_t)(last + 1 - bytes);
 
 	struct lookahead *lookahead = malloc(sizeof(*lookahead) + size);
 
 	if (!lookahead)
-		return NULL;
+		return nullptr;
 	*lookahead = (struct lookahead){ .owners = 2, .size = size };
 	memcpy(lookahead->bytes, bytes, size);
 	helper.alive++;
@@ -105,7 +106,7 @@ struct lookahead *lookahead_start(const char *bytes, size_t size)
 json_t *lookahead_take(struct lookahead *lookahead, size_t offset)
 {
 	if (!lookahead)
-		return NULL;
+		return nullptr;
 	lookahead->front = offset;
 
 	const struct tree *tree = lookahead->cursor ? lookahead->cursor : lookahead->first;
@@ -113,7 +114,7 @@ json_t *lookahead_take(struct lookahead *lookahead, size_t offset)
 	while (tree && tree->offset < offset)
 		tree = tree->next;
 	if (!tree || tree->offset != offset)
-		return NULL;
+		return nullptr;
 	lookahead->cursor = tree;
 	return tree->root;
 }
@@ -124,5 +125,5 @@ void lookahead_drop(struct lookahead **pointer)
 		return;
 	(*pointer)->front = SIZE_MAX;
 	release(*pointer);
-	*pointer = NULL;
+	*pointer = nullptr;
 }

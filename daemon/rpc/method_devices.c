@@ -38,7 +38,7 @@ static int read_process(struct call *call, json_t *entry, unsigned origin, uint6
 {
 	pid_t pid = 0;
 	const char *state = level_state_names[LEVEL_OK];
-	json_t *devices = NULL;
+	json_t *devices = nullptr;
 	const struct param params[] = {
 		{ "pid", PARAM_PID, REQUIRED, &pid },
 		{ "state", PARAM_NAME, OPTIONAL, &state },
@@ -46,10 +46,10 @@ static int read_process(struct call *call, json_t *entry, unsigned origin, uint6
 	};
 	int r = params_read(call, entry, "processes", params, LENGTH(params));
 	int level_state = r < 0 ? r : param_choice(call, "state", state, level_state_names, LEVEL_STALE);
-	struct tracker *tracker = ticket ? tracker_find(call->manager, pid, call->reach) : NULL;
+	struct tracker *tracker = ticket ? tracker_find(call->manager, pid, call->reach) : nullptr;
 
 	if (tracker && tracker->exited)
-		tracker = NULL;
+		tracker = nullptr;
 	r = level_state < 0 ? level_state : read_devices(call, devices, origin, tracker);
 	if (r == 0 && tracker) {
 		devices_told(tracker, origin, (enum level_state)level_state);
@@ -63,7 +63,7 @@ static void finish_update(struct call *call, unsigned origin, uint64_t ticket)
 	const struct list *processes = &call->manager->model.processes.entries;
 	struct writer *writer = call_result(call);
 
-	write_open(writer, NULL, '{');
+	write_open(writer, nullptr, '{');
 	write_open(writer, "pids", '[');
 	for (size_t i = 0; i < processes->count; i++) {
 		const struct process *process = processes->items[i];
@@ -73,17 +73,17 @@ static void finish_update(struct call *call, unsigned origin, uint64_t ticket)
 			continue;
 		if (tracker->devices_ticket != ticket && (tracker->device_origins & 1U << origin))
 			devices_told(tracker, origin, LEVEL_ABSENT);
-		write_integer(writer, NULL, process->pid);
+		write_integer(writer, nullptr, process->pid);
 	}
 	write_close(writer, ']');
 	write_close(writer, '}');
 }
 
-int method_devices_update(struct call *call, uint64_t deadline)
+int method_devices_update(struct call *call, uint64_t)
 {
 	const char *source = "";
 	uint64_t interval = 0;
-	json_t *processes = NULL;
+	json_t *processes = nullptr;
 	const struct param params[] = {
 		{ "source", PARAM_NAME, REQUIRED, &source },
 		{ "interval_ns", PARAM_COUNT, REQUIRED, &interval },
@@ -92,7 +92,6 @@ int method_devices_update(struct call *call, uint64_t deadline)
 	int r = PARAMS(call, params);
 	int origin = r < 0 ? r : param_choice(call, "source", source, origins, LENGTH(origins));
 
-	(void)deadline;
 	if (origin < 0)
 		return origin;
 	if (json_array_size(processes) > REQUEST_ITEMS_MAX)

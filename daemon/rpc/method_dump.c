@@ -86,8 +86,8 @@ static int read_kind(struct call *call, const char *name, enum kind *ret_kind)
 
 static int dump_read_params(struct call *call, struct dump *dump)
 {
-	const char *match = NULL, *app = NULL, *kind = NULL, *by = groupings[BY_APP];
-	json_t *user = NULL, *parts = NULL;
+	const char *match = nullptr, *app = nullptr, *kind = nullptr, *by = groupings[BY_APP];
+	json_t *user = nullptr, *parts = nullptr;
 	uint64_t since = UINT64_MAX, process = UINT64_MAX, after_process = UINT64_MAX;
 	const struct param params[] = {
 		{ "match", PARAM_TEXT, OPTIONAL, &match },
@@ -142,7 +142,7 @@ static uint64_t latest_with_pid(const struct dump *dump, pid_t pid, uint64_t bef
 {
 	uint64_t latest = store_report_before(dump->manager->store, &dump->filter, pid, before);
 
-	for (struct tracker *tracker = NULL; (tracker = tracker_next(dump->manager, pid, tracker));)
+	for (struct tracker *tracker = nullptr; (tracker = tracker_next(dump->manager, pid, tracker));)
 		if (shown_from_model(dump, tracker->process) && tracker->process->entry.id < before)
 			latest = greatest(latest, tracker->process->entry.id);
 	return latest;
@@ -182,7 +182,7 @@ static int next_subject(struct dump *dump, unsigned report_parts, struct subject
 
 	if (r < 0 || (!r && !process))
 		return r;
-	subject->process = process && (!r || process->entry.id <= subject->stored.process) ? process : NULL;
+	subject->process = process && (!r || process->entry.id <= subject->stored.process) ? process : nullptr;
 	dump->last = subject->process ? process->entry.id : subject->stored.process;
 	/* Those that started after the request are left out, or a busy host's dump would never end. */
 	return dump->last <= (only ? only : dump->catch_up.last);
@@ -190,7 +190,7 @@ static int next_subject(struct dump *dump, unsigned report_parts, struct subject
 
 static int dump_find_process(struct call *call, struct dump *dump)
 {
-	AUTO(drop_subject) struct subject subject = { 0 };
+	AUTO(drop_subject) struct subject subject = {};
 	const char *whose = call->reach.everyone ? "" : " of yours";
 
 	if (dump->pid && !dump->filter.process)
@@ -236,7 +236,7 @@ static bool ran_at_start(const struct dump *dump, uint64_t id)
 static struct runner *runner_just_ended(struct dump *dump)
 {
 	const struct list *processes = &dump->manager->model.processes.entries;
-	const struct process *process = NULL;
+	const struct process *process = nullptr;
 
 	for (size_t i = 0, at = 0; i < dump->runner_count && !dump->runners_checked; i++) {
 		struct runner *runner = &dump->runners[i];
@@ -248,13 +248,13 @@ static struct runner *runner_just_ended(struct dump *dump)
 			return runner;
 	}
 	dump->runners_checked = true;
-	return NULL;
+	return nullptr;
 }
 
 /* Its report has the series that the cursor has not come to. */
 static int finish_runner(struct dump *dump, struct runner *runner)
 {
-	AUTO(drop_subject) struct subject subject = { 0 };
+	AUTO(drop_subject) struct subject subject = {};
 
 	runner->ended = true;
 	dump->last = runner->id - 1;
@@ -272,7 +272,7 @@ static int finish_runner(struct dump *dump, struct runner *runner)
 static int dump_series(struct dump *dump)
 {
 	struct model *model = &dump->manager->model;
-	struct runner *ended = dump->cursor.done ? NULL : runner_just_ended(dump);
+	struct runner *ended = dump->cursor.done ? nullptr : runner_just_ended(dump);
 	uint64_t only = dump->filter.process;
 
 	if (ended)
@@ -285,11 +285,11 @@ static int dump_series(struct dump *dump)
 	if (dump->by != BY_PROCESS || !dump->ended_too)
 		return 0;
 
-	AUTO(drop_subject) struct subject subject = { 0 };
+	AUTO(drop_subject) struct subject subject = {};
 	int r = next_subject(dump, REPORT_SERIES, &subject);
 
 	if (r > 0 && !ran_at_start(dump, dump->last))
-		write_report_series(dump->writer, subject_report(&subject), &dump->filter, NULL, 0);
+		write_report_series(dump->writer, subject_report(&subject), &dump->filter, nullptr, 0);
 	return r;
 }
 
@@ -297,14 +297,14 @@ static void write_earlier(const struct dump *dump, pid_t pid, uint64_t id)
 {
 	write_open(dump->writer, "earlier", '[');
 	for (size_t count = 0; count < EARLIER_MAX && (id = latest_with_pid(dump, pid, id)); count++)
-		write_count(dump->writer, NULL, id);
+		write_count(dump->writer, nullptr, id);
 	write_close(dump->writer, ']');
 }
 
 static int dump_processes(struct dump *dump)
 {
-	AUTO(drop_subject) struct subject subject = { 0 };
-	AUTO(drop_threads) struct thread *threads = NULL;
+	AUTO(drop_subject) struct subject subject = {};
+	AUTO(drop_threads) struct thread *threads = nullptr;
 	int r = next_subject(dump, REPORT_SUMMARY | (dump->detail ? REPORT_DETAIL : 0), &subject);
 	const struct process *process = subject.process;
 	const struct report *report = subject_report(&subject);
@@ -312,17 +312,17 @@ static int dump_processes(struct dump *dump)
 
 	if (r <= 0 || !filter_app_name(&dump->filter, app))
 		return r;
-	write_open(dump->writer, NULL, '{');
+	write_open(dump->writer, nullptr, '{');
 	if (process && process->state == PROCESS_RUNNING) {
 		write_process_summary(dump->writer, process);
-		threads = dump->detail ? tracker_threads(process->tracker) : NULL;
+		threads = dump->detail ? tracker_threads(process->tracker) : nullptr;
 		if (dump->detail)
 			write_process_detail(dump->writer, process, threads,
 			                     profiler_wall_ahead(dump->manager->sampler->profiler));
 	} else {
-		write_raw(dump->writer, NULL, report->summary, strlen(report->summary));
+		write_raw(dump->writer, nullptr, report->summary, strlen(report->summary));
 		if (dump->detail)
-			write_raw(dump->writer, NULL, report->detail, strlen(report->detail));
+			write_raw(dump->writer, nullptr, report->detail, strlen(report->detail));
 	}
 	if (dump->detail)
 		write_earlier(dump, process ? process->pid : subject.stored.pid, dump->last);
@@ -332,7 +332,7 @@ static int dump_processes(struct dump *dump)
 
 static int dump_watches(struct dump *dump)
 {
-	AUTO(drop_subject) struct subject subject = { 0 };
+	AUTO(drop_subject) struct subject subject = {};
 	struct watch_view view;
 
 	/* Reports come first, so that a process that ends meanwhile is not shown twice. */
@@ -436,7 +436,7 @@ static int dump_begin(struct call *call, struct dump *dump)
 	if (r < 0)
 		return r;
 	dump->writer = call_result(call);
-	write_open(dump->writer, NULL, '{');
+	write_open(dump->writer, nullptr, '{');
 	write_count(dump->writer, "at", clock_ns(CLOCK_REALTIME));
 	write_count(dump->writer, "revision", call->manager->model.revision);
 	return 0;

@@ -20,7 +20,7 @@ static int hear(struct call *call, const char *name, bool idle, struct heartbeat
 	return 0;
 }
 
-int method_beat(struct call *call, uint64_t deadline)
+int method_beat(struct call *call, uint64_t)
 {
 	const char *name = "";
 	uint64_t timeout = UINT64_MAX;
@@ -33,7 +33,6 @@ int method_beat(struct call *call, uint64_t deadline)
 	struct heartbeat *heartbeat;
 	int r = PARAMS(call, params);
 
-	(void)deadline;
 	if (r == 0 && !timeout)
 		return call_fail(call, RPC_INVALID_PARAMS, "timeout_ns must be above 0");
 	if (r == 0)
@@ -49,13 +48,12 @@ int method_beat(struct call *call, uint64_t deadline)
 	return 0;
 }
 
-int method_idle(struct call *call, uint64_t deadline)
+int method_idle(struct call *call, uint64_t)
 {
 	const char *name = "";
 	const struct param params[] = { { "name", PARAM_NAME, REQUIRED, &name } };
 	struct heartbeat *heartbeat;
 	int r = PARAMS(call, params);
 
-	(void)deadline;
 	return r < 0 ? r : hear(call, name, true, &heartbeat);
 }

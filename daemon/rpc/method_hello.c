@@ -33,7 +33,7 @@ static int take_segment(struct call *call, struct segment **ret_segment)
 static struct tracker *tracker_of_segment(const struct call *call, const struct segment *segment)
 {
 	pid_t pid = call->peer->credentials.pid;
-	struct tracker *tracker = tracker_next(call->manager, pid, NULL);
+	struct tracker *tracker = tracker_next(call->manager, pid, nullptr);
 
 	while (tracker && !source_find(tracker->process, segment->id))
 		tracker = tracker_next(call->manager, pid, tracker);
@@ -61,7 +61,7 @@ static int track_peer(struct call *call, const char *app, struct tracker **ret_t
 /* Leaves the tracker NULL if the segment's process has ended, and it has been counted. */
 static int hello_with_segment(struct call *call, struct tracker **tracker, uint64_t *ret_id)
 {
-	AUTO(drop_segment) struct segment *segment = NULL;
+	AUTO(drop_segment) struct segment *segment = nullptr;
 	struct peer *peer = call->peer;
 	int r = take_segment(call, &segment);
 
@@ -70,7 +70,7 @@ static int hello_with_segment(struct call *call, struct tracker **tracker, uint6
 	*tracker = tracker_of_segment(call, segment);
 	if (*tracker ? (*tracker)->process->state != PROCESS_RUNNING
 	             : store_segment_done(call->manager->store, peer->user->uid, segment->id)) {
-		*tracker = NULL;
+		*tracker = nullptr;
 		return 0;
 	}
 	if (!*tracker)
@@ -83,7 +83,7 @@ static int hello_with_segment(struct call *call, struct tracker **tracker, uint6
 
 static int hello_with_json(struct call *call, const char *app, struct tracker **ret_tracker)
 {
-	struct tracker *tracker = NULL;
+	struct tracker *tracker = nullptr;
 	int r = track_peer(call, app, &tracker);
 
 	if (tracker && app)
@@ -109,20 +109,19 @@ static void peer_become(struct peer *peer, struct process *process)
 	peer->process = process->entry.id;
 }
 
-int method_hello(struct call *call, uint64_t deadline)
+int method_hello(struct call *call, uint64_t)
 {
 	uint64_t version = PROTOCOL_VERSION, segment_id = 0;
-	const char *app = NULL;
+	const char *app = nullptr;
 	bool with_segment = false;
 	const struct param params[] = {
 		{ "version", PARAM_COUNT, OPTIONAL, &version },
 		{ "app", PARAM_NAME, OPTIONAL, &app },
 		{ "segment", PARAM_FLAG, OPTIONAL, &with_segment },
 	};
-	struct tracker *tracker = NULL;
+	struct tracker *tracker = nullptr;
 	int r = PARAMS(call, params);
 
-	(void)deadline;
 	if (version != PROTOCOL_VERSION)
 		return call_fail(call, RPC_VERSION, "version: this daemon speaks version %d only", PROTOCOL_VERSION);
 	if (r == 0)
@@ -143,17 +142,16 @@ int method_hello(struct call *call, uint64_t deadline)
 
 	struct writer *writer = call_result(call);
 
-	write_open(writer, NULL, '{');
+	write_open(writer, nullptr, '{');
 	write_count(writer, "version", PROTOCOL_VERSION);
 	write_integer(writer, "pid", call->peer->credentials.pid);
 	write_close(writer, '}');
 	return 0;
 }
 
-int method_doorbell(struct call *call, uint64_t deadline)
+int method_doorbell(struct call *call, uint64_t)
 {
-	(void)deadline;
 	if (call->process)
 		tracker_poke(call->process->tracker, WANT_LOOK);
-	return params_read(call, call->params, NULL, NULL, 0);
+	return params_read(call, call->params, nullptr, nullptr, 0);
 }

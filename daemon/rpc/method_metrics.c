@@ -18,8 +18,8 @@ static void metrics_drop(void *job)
 
 static int metrics_start(struct call *call)
 {
-	const char *match = NULL, *app = NULL;
-	json_t *user = NULL;
+	const char *match = nullptr, *app = nullptr;
+	json_t *user = nullptr;
 	const struct param params[] = {
 		{ "match", PARAM_TEXT, OPTIONAL, &match },
 		{ "app", PARAM_NAME, OPTIONAL, &app },
@@ -47,7 +47,7 @@ static void write_piece(struct metrics *metrics)
 		return;
 	buffer_put_byte(text, '\0');
 	metrics->writer->out->failed |= text->failed;
-	write_text(metrics->writer, NULL, text->failed ? "" : text->bytes);
+	write_text(metrics->writer, nullptr, text->failed ? "" : text->bytes);
 	text->size = 0;
 }
 
@@ -62,7 +62,7 @@ int method_metrics(struct call *call, uint64_t deadline)
 		if (!sampler_caught_up(call->manager->sampler, &metrics->catch_up, &metrics->scrape.filter, true))
 			return PROGRESS_WAIT;
 		metrics->writer = call_result(call);
-		write_open(metrics->writer, NULL, '{');
+		write_open(metrics->writer, nullptr, '{');
 		write_open(metrics->writer, "text", '[');
 	}
 	r = scrape_advance(&metrics->scrape, deadline);

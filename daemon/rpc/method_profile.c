@@ -10,17 +10,17 @@
 
 static int selection_read(struct call *call, struct selection *selection, bool takes_flight)
 {
-	const char *app = NULL;
+	const char *app = nullptr;
 	const struct param params[] = {
 		{ "pid", PARAM_PID, OPTIONAL, &selection->pid },
 		{ "app", PARAM_NAME, OPTIONAL, &app },
 		{ "flight", PARAM_FLAG, OPTIONAL, &selection->flight },
 	};
-	int r = params_read(call, call->params, NULL, params, LENGTH(params) - !takes_flight);
+	int r = params_read(call, call->params, nullptr, params, LENGTH(params) - !takes_flight);
 
 	if (r == 0 && selection->pid && app)
 		return call_fail(call, RPC_INVALID_PARAMS, "give pid or app, but not both");
-	return r < 0 ? r : param_filter(call, NULL, app, NULL, &selection->filter);
+	return r < 0 ? r : param_filter(call, nullptr, app, nullptr, &selection->filter);
 }
 
 int selection_prepare(struct call *call, size_t size, bool takes_flight)
@@ -79,7 +79,7 @@ static struct tracker *next_selected(const struct call *call, size_t *position)
 		    selects(call->job, process->pid, process->app))
 			return process->tracker;
 	}
-	return NULL;
+	return nullptr;
 }
 
 struct switching {
@@ -102,7 +102,7 @@ static int answer_count(struct call *call, uint64_t count)
 {
 	struct writer *writer = call_result(call);
 
-	write_open(writer, NULL, '{');
+	write_open(writer, nullptr, '{');
 	write_count(writer, "processes", count);
 	write_close(writer, '}');
 	return 0;
@@ -150,12 +150,11 @@ static int order_start(struct call *call, struct switching *switching)
 	return r;
 }
 
-int method_profile_start(struct call *call, uint64_t deadline)
+int method_profile_start(struct call *call, uint64_t)
 {
 	int r = selection_prepare(call, sizeof(struct switching), true);
 	struct switching *switching = call->job;
 
-	(void)deadline;
 	if (r == PROGRESS_DONE && !switching->ordered_at) {
 		switching->ordered_at = clock_ns(CLOCK_MONOTONIC);
 		r = order_start(call, switching);
@@ -176,7 +175,7 @@ static int order_stop(struct call *call, struct switching *switching)
 		if (tracker->recording)
 			profile_order_stop(tracker);
 	/* A process that ended while it recorded is stopped with the rest. */
-	for (struct recording *recording = NULL;
+	for (struct recording *recording = nullptr;
 	     (recording = selected_after(call, recording ? recording->entry.id : 0));) {
 		switching->count += !recording->stop_asked;
 		recording->stop_asked = true;
@@ -187,13 +186,12 @@ static int order_stop(struct call *call, struct switching *switching)
 	                 selection->pid ? " for that process" : "");
 }
 
-int method_profile_stop(struct call *call, uint64_t deadline)
+int method_profile_stop(struct call *call, uint64_t)
 {
 	int r = selection_prepare(call, sizeof(struct switching), false);
 	struct switching *switching = call->job;
 	size_t position = 0;
 
-	(void)deadline;
 	if (r == PROGRESS_DONE && !switching->ordered_at) {
 		switching->ordered_at = clock_ns(CLOCK_MONOTONIC);
 		r = order_stop(call, switching);
@@ -209,10 +207,9 @@ int method_profile_stop(struct call *call, uint64_t deadline)
 	return answer_count(call, switching->count);
 }
 
-int method_profile_clear(struct call *call, uint64_t deadline)
+int method_profile_clear(struct call *call, uint64_t)
 {
 	int r = selection_prepare(call, sizeof(struct selection), false);
 
-	(void)deadline;
 	return r != PROGRESS_DONE ? r : answer_count(call, clear_finished(call));
 }

@@ -23,8 +23,8 @@ static int target_open(struct target *target, struct call *call, const char *app
 {
 	target->call = call;
 	target->change = &call->peer->peers->change;
-	target->app = NULL;
-	target->source = NULL;
+	target->app = nullptr;
+	target->source = nullptr;
 	target->items = 0;
 
 	int r = param_labels(call, labels, &target->labels);
@@ -52,7 +52,7 @@ static int target_step(struct target *target, enum kind kind, struct key name, e
 
 static int push_counter(struct target *target, struct key name, json_t *value)
 {
-	union cell amount = { 0 };
+	union cell amount = {};
 	int r = param_count(target->call, value, "counters", name.bytes, &amount.counter);
 
 	return r < 0 ? r : target_step(target, KIND_COUNTER, name, VERB_ADD, amount);
@@ -60,7 +60,7 @@ static int push_counter(struct target *target, struct key name, json_t *value)
 
 static int push_gauge(struct target *target, struct key name, json_t *value)
 {
-	union cell amount = { 0 };
+	union cell amount = {};
 	int r = param_real(target->call, value, "gauges", name.bytes, &amount.gauge);
 
 	return r < 0 ? r : target_step(target, KIND_GAUGE, name, VERB_SET, amount);
@@ -68,7 +68,7 @@ static int push_gauge(struct target *target, struct key name, json_t *value)
 
 static int push_gauge_step(struct target *target, struct key name, json_t *value)
 {
-	union cell amount = { 0 };
+	union cell amount = {};
 	int r = param_real(target->call, value, "gauge_steps", name.bytes, &amount.gauge);
 
 	return r < 0 ? r : target_step(target, KIND_GAUGE, name, VERB_ADD, amount);
@@ -90,7 +90,7 @@ static int observe(struct target *target, struct key name, const json_t *value, 
 static int push_timer(struct target *target, struct key name, json_t *value)
 {
 	size_t count = json_array_size(value);
-	union cell amount = { 0 };
+	union cell amount = {};
 
 	target->items += count - (count > 0);
 	if (target->items > REQUEST_ITEMS_MAX)
@@ -108,7 +108,7 @@ static int push_timer(struct target *target, struct key name, json_t *value)
 
 static int push_resource(struct target *target, struct key name, json_t *value)
 {
-	uint64_t acquire_attempts = 0, release_attempts = 0, acquired[2] = { 0 }, released[2] = { 0 };
+	uint64_t acquire_attempts = 0, release_attempts = 0, acquired[2] = {}, released[2] = {};
 	bool unpaired = false;
 	const struct param params[] = {
 		{ "acquire_attempts", PARAM_COUNT, OPTIONAL, &acquire_attempts },
@@ -120,7 +120,7 @@ static int push_resource(struct target *target, struct key name, json_t *value)
 		{ "unpaired", PARAM_FLAG, OPTIONAL, &unpaired },
 	};
 	char within[sizeof("resources.") + NAME_BYTES_MAX] = "resources.";
-	union cell amount = { 0 };
+	union cell amount = {};
 
 	memcpy(within + strlen(within), name.bytes, name.size);
 
@@ -173,16 +173,15 @@ static void judge_resource(const struct call *call, struct part part)
 		conclude_over_release(part);
 }
 
-int method_push(struct call *call, uint64_t deadline)
+int method_push(struct call *call, uint64_t)
 {
-	json_t *labels = NULL, *objects[LENGTH(sections)] = { 0 };
-	const char *app = NULL;
+	json_t *labels = nullptr, *objects[LENGTH(sections)] = {};
+	const char *app = nullptr;
 	struct param params[2 + LENGTH(sections)] = {
 		{ "app", PARAM_NAME, OPTIONAL, &app },
 		{ "labels", PARAM_OBJECT, OPTIONAL, &labels },
 	};
 
-	(void)deadline;
 	for (size_t i = 0; i < LENGTH(sections); i++)
 		params[2 + i] = (struct param){ sections[i].name, PARAM_OBJECT, OPTIONAL, &objects[i] };
 
@@ -271,10 +270,10 @@ static int handle_get(struct call *call, struct change *change, struct handle **
 	return 0;
 }
 
-int method_counter_get(struct call *call, uint64_t deadline)
+int method_counter_get(struct call *call, uint64_t)
 {
-	const char *name = "", *app = NULL;
-	json_t *labels = NULL;
+	const char *name = "", *app = nullptr;
+	json_t *labels = nullptr;
 	const struct param params[] = {
 		{ "name", PARAM_NAME, REQUIRED, &name },
 		{ "labels", PARAM_OBJECT, OPTIONAL, &labels },
@@ -282,7 +281,6 @@ int method_counter_get(struct call *call, uint64_t deadline)
 	};
 	int r = PARAMS(call, params);
 
-	(void)deadline;
 	if (r == 0 && !call->peer->handles)
 		call->peer->handles = calloc(1, sizeof(struct handles));
 	if (r < 0 || !call->peer->handles)
@@ -293,11 +291,11 @@ int method_counter_get(struct call *call, uint64_t deadline)
 
 	r = target_open(&target, call, app, labels);
 	if (r == 0)
-		r = target_step(&target, KIND_COUNTER, (struct key){ name, strlen(name) }, VERB_ADD, (union cell){ 0 });
+		r = target_step(&target, KIND_COUNTER, (struct key){ name, strlen(name) }, VERB_ADD, (union cell){});
 	if (r == 0)
 		r = handle_get(call, target.change, &handle);
 	if (r == 0)
-		write_count(call_result(call), NULL, handle->number);
+		write_count(call_result(call), nullptr, handle->number);
 	target_close(&target);
 	return r;
 }
@@ -306,11 +304,11 @@ static int add_pair(struct call *call, struct change *change, size_t at)
 {
 	const struct handles *handles = call->peer->handles;
 	uint64_t number = 0;
-	union cell amount = { 0 };
-	int r = param_count(call, json_array_get(call->params, at), NULL, "a handle", &number);
+	union cell amount = {};
+	int r = param_count(call, json_array_get(call->params, at), nullptr, "a handle", &number);
 
 	if (r == 0)
-		r = param_count(call, json_array_get(call->params, at + 1), NULL, "an amount", &amount.counter);
+		r = param_count(call, json_array_get(call->params, at + 1), nullptr, "an amount", &amount.counter);
 	if (r < 0)
 		return r;
 	if (!handles || number >= handles->by_number.count)
@@ -320,17 +318,16 @@ static int add_pair(struct call *call, struct change *change, size_t at)
 	const struct handle *handle = handles->by_number.items[number];
 	bool running = call->process && call->process->entry.id == handle->key.process;
 
-	return change_part(change, (struct part){ handle->key.part.series, running ? handle->key.part.share : NULL },
+	return change_part(change, (struct part){ handle->key.part.series, running ? handle->key.part.share : nullptr },
 	                   VERB_ADD, amount);
 }
 
-int method_counter_add(struct call *call, uint64_t deadline)
+int method_counter_add(struct call *call, uint64_t)
 {
 	struct change *change = &call->peer->peers->change;
 	size_t count = json_array_size(call->params);
 	int r = 0;
 
-	(void)deadline;
 	if (!json_is_array(call->params) || count % 2)
 		return call_fail(call, RPC_INVALID_PARAMS, "params must be an array of handle, amount, handle, amount");
 	if (count / 2 > REQUEST_ITEMS_MAX)

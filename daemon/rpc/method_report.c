@@ -6,7 +6,7 @@
 #include "daemon/rpc/params.h"
 #include "daemon/rpc/peer.h"
 
-int method_report(struct call *call, uint64_t deadline)
+int method_report(struct call *call, uint64_t)
 {
 	struct claim claim = { .user = call->peer->user, .process = call->process, .kind = "" };
 	const struct param params[] = {
@@ -16,7 +16,6 @@ int method_report(struct call *call, uint64_t deadline)
 	};
 	int r = PARAMS(call, params);
 
-	(void)deadline;
 	if (r < 0)
 		return r;
 	if (strlen(claim.kind) > FINDING_KIND_BYTES_MAX)

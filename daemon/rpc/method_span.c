@@ -40,9 +40,9 @@ static void span_prepare(struct call *call, struct span *span, enum mark_kind ki
 	if (!span->recording)
 		return;
 
-	const struct span_name *name = span->name ? recording_name(span->recording, span->name) : NULL;
+	const struct span_name *name = span->name ? recording_name(span->recording, span->name) : nullptr;
 
-	span->track = name || !span->name ? recording_track(span->recording, span->tid) : NULL;
+	span->track = name || !span->name ? recording_track(span->recording, span->tid) : nullptr;
 	span->recording->lost += !span->track;
 	span->mark =
 		(struct mark){ .kind = kind, .name = name ? name->number : 0, .tid = span->tid, .item = span->item };
@@ -62,7 +62,7 @@ static int span_read(struct call *call, struct span *span, enum mark_kind kind, 
 
 	*span = (struct span){ .began = NOT_GIVEN, .ended = NOT_GIVEN, .tid = process_main_thread(call->process) };
 
-	int r = params_read(call, call->params, NULL, params, LENGTH(params) - !after_the_fact);
+	int r = params_read(call, call->params, nullptr, params, LENGTH(params) - !after_the_fact);
 
 	if (r == 0 && after_the_fact &&
 	    span->began > (span->ended == NOT_GIVEN ? clock_ns(CLOCK_MONOTONIC) : span->ended))
@@ -88,11 +88,10 @@ static void align_stack(const struct span *span, const struct thread *thread)
 	}
 }
 
-static int begin_span(struct call *call, const struct span *span, struct thread *thread)
+static int begin_span(struct call *, const struct span *span, struct thread *thread)
 {
 	int r = thread_open_span(thread, span->name);
 
-	(void)call;
 	if (r < 0 || !span->track)
 		return r;
 	align_stack(span, thread);
@@ -150,49 +149,44 @@ static int change_stack(struct call *call, int (*change)(struct call *, const st
 	return r;
 }
 
-int method_span_begin(struct call *call, uint64_t deadline)
+int method_span_begin(struct call *call, uint64_t)
 {
-	(void)deadline;
 	return change_stack(call, begin_span);
 }
 
-int method_span_end(struct call *call, uint64_t deadline)
+int method_span_end(struct call *call, uint64_t)
 {
-	(void)deadline;
 	return change_stack(call, end_span);
 }
 
-int method_span_record(struct call *call, uint64_t deadline)
+int method_span_record(struct call *call, uint64_t)
 {
 	struct span span;
 	int r = span_read(call, &span, MARK_SPAN, true);
 	const struct thread *thread = thread_find(call->process->threads, span.tid);
 
-	(void)deadline;
 	span.mark.depth = thread ? thread->depth : 0;
 	if (span.track)
 		recording_add_to_track(span.recording, span.track, &span.mark, 1);
 	return r;
 }
 
-int method_span_event(struct call *call, uint64_t deadline)
+int method_span_event(struct call *call, uint64_t)
 {
 	struct span span;
 	int r = span_read(call, &span, MARK_EVENT, false);
 
-	(void)deadline;
 	if (span.track)
 		recording_add(span.recording, &span.mark, 1);
 	return r;
 }
 
-int method_step(struct call *call, uint64_t deadline)
+int method_step(struct call *call, uint64_t)
 {
 	struct span span = { .began = NOT_GIVEN, .ended = NOT_GIVEN, .tid = process_main_thread(call->process) };
 	const struct param params[] = { { "step", PARAM_COUNT, REQUIRED, &span.item } };
 	int r = PARAMS(call, params);
 
-	(void)deadline;
 	if (r < 0)
 		return r;
 	call->process->stepped = true;

@@ -25,7 +25,7 @@ static void write_store(struct writer *writer, const struct manager *manager)
 
 static void write_usage(struct writer *writer, const struct model *model, struct reach reach)
 {
-	uint64_t used[LIMITS] = { 0 }, refused[LIMITS] = { 0 }, bad_notifications = 0, findings = 0;
+	uint64_t used[LIMITS] = {}, refused[LIMITS] = {}, bad_notifications = 0, findings = 0;
 
 	for (const struct user *user = model->users; user; user = user->hh.next) {
 		if (!reaches(reach, user))
@@ -52,12 +52,11 @@ static void write_usage(struct writer *writer, const struct model *model, struct
 	write_count(writer, "findings", findings);
 }
 
-int method_status(struct call *call, uint64_t deadline)
+int method_status(struct call *call, uint64_t)
 {
 	struct manager *manager = call->manager;
-	int r = params_read(call, call->params, NULL, NULL, 0);
+	int r = params_read(call, call->params, nullptr, nullptr, 0);
 
-	(void)deadline;
 	if (r < 0)
 		return r;
 	if (call->peer->needs_commit)
@@ -65,7 +64,7 @@ int method_status(struct call *call, uint64_t deadline)
 
 	struct writer *writer = call_result(call);
 
-	write_open(writer, NULL, '{');
+	write_open(writer, nullptr, '{');
 	write_text(writer, "version", STATD_RELEASE);
 	write_count(writer, "protocol", PROTOCOL_VERSION);
 	write_integer(writer, "pid", getpid());

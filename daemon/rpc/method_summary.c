@@ -69,7 +69,7 @@ static void write_recording(struct writer *writer, const struct recording *recor
 {
 	static const char *const states[] = { "recording", "stopped", "ended" };
 
-	write_open(writer, NULL, '{');
+	write_open(writer, nullptr, '{');
 	write_integer(writer, "pid", recording->pid);
 	write_count(writer, "process", recording->entry.id);
 	write_text(writer, "app", recording->app->name);
@@ -83,7 +83,7 @@ static void write_recording(struct writer *writer, const struct recording *recor
 
 static void write_span(struct writer *writer, const struct span_name *name)
 {
-	write_open(writer, NULL, '{');
+	write_open(writer, nullptr, '{');
 	write_text(writer, "name", name->name);
 	write_count(writer, "count", name->figures.count);
 	write_count(writer, "total_ns", name->figures.total);
@@ -103,7 +103,7 @@ static void write_summary(struct call *call, struct summary *summary)
 {
 	struct writer *writer = call_result(call);
 
-	write_open(writer, NULL, '{');
+	write_open(writer, nullptr, '{');
 	write_open(writer, "recordings", '[');
 	for (const struct recording *recording = selected_after(call, 0); recording;
 	     recording = selected_after(call, recording->entry.id))

@@ -22,7 +22,7 @@ static int sweep_part(struct sweep *sweep, struct part part)
 {
 	if (!(part_tally(part)->flags & TALLY_PRESENT))
 		return 0;
-	return change_part(sweep->change, part, sweep->verb, (union cell){ 0 });
+	return change_part(sweep->change, part, sweep->verb, (union cell){});
 }
 
 static int sweep_series(void *context, struct series *series)
@@ -33,7 +33,7 @@ static int sweep_series(void *context, struct series *series)
 	if (sweep->verb == VERB_RESET && !kind_accumulates(series->tally.kind))
 		return 0;
 
-	int r = sweep_part(sweep, (struct part){ series, NULL });
+	int r = sweep_part(sweep, (struct part){ series, nullptr });
 
 	for (struct share *share = series->more->shares; share && r == 0 && sweep->verb == VERB_RESET;
 	     share = share->next)
@@ -44,8 +44,8 @@ static int sweep_series(void *context, struct series *series)
 
 static int sweep_start(struct call *call, enum verb verb)
 {
-	const char *match = NULL, *app = NULL;
-	json_t *user = NULL;
+	const char *match = nullptr, *app = nullptr;
+	json_t *user = nullptr;
 	const struct param params[] = {
 		{ "match", PARAM_TEXT, verb == VERB_FORGET, &match },
 		{ "app", PARAM_NAME, OPTIONAL, &app },
@@ -86,17 +86,16 @@ static int sweep_run(struct call *call, enum verb verb)
 	return r < 0 ? r : sweep->cursor.done ? PROGRESS_DONE : PROGRESS_MORE;
 }
 
-int method_reset(struct call *call, uint64_t deadline)
+int method_reset(struct call *call, uint64_t)
 {
 	int r = sweep_run(call, VERB_RESET);
 
-	(void)deadline;
 	if (r != PROGRESS_DONE)
 		return r;
 
 	struct writer *writer = call_result(call);
 
-	write_open(writer, NULL, '{');
+	write_open(writer, nullptr, '{');
 	write_count(writer, "series", ((struct sweep *)call->job)->series);
 	write_close(writer, '}');
 	return 0;
@@ -106,7 +105,7 @@ int method_reset(struct call *call, uint64_t deadline)
 static int forget_watches(struct call *call, const struct filter *filter)
 {
 	const struct list *watches = &call->manager->model.watches.entries;
-	AUTO(list_free) struct list gone = { 0 };
+	AUTO(list_free) struct list gone = {};
 	int r = list_reserve(&gone, watches->count);
 
 	for (size_t i = watches->count; i-- > 0 && r == 0;) {
@@ -125,12 +124,11 @@ static int forget_watches(struct call *call, const struct filter *filter)
 	return r < 0 ? r : (int)gone.count;
 }
 
-int method_forget(struct call *call, uint64_t deadline)
+int method_forget(struct call *call, uint64_t)
 {
 	int r = sweep_run(call, VERB_FORGET);
 	const struct sweep *sweep = call->job;
 
-	(void)deadline;
 	if (r != PROGRESS_DONE)
 		return r;
 	r = forget_watches(call, &sweep->filter);
@@ -139,7 +137,7 @@ int method_forget(struct call *call, uint64_t deadline)
 
 	struct writer *writer = call_result(call);
 
-	write_open(writer, NULL, '{');
+	write_open(writer, nullptr, '{');
 	write_count(writer, "series", sweep->series);
 	write_integer(writer, "watches", r);
 	write_close(writer, '}');

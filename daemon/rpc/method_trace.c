@@ -40,7 +40,7 @@ static void saving_drop(void *job)
 /* Stacks are noted before the rings are read once more, so that a span that closes meanwhile is in one or the other. */
 static bool save_drained(struct call *call, struct saving *saving)
 {
-	for (const struct recording *recording = NULL;
+	for (const struct recording *recording = nullptr;
 	     !saving->noted && (recording = selected_after(call, recording ? recording->entry.id : 0));)
 		if (recording->state == RECORDING_ON)
 			profile_note_open(process_running(&call->manager->model, recording->entry.id)->tracker);
@@ -66,7 +66,7 @@ static int save_begin(struct call *call, struct saving *saving)
 	uint64_t start = UINT64_MAX, records = 0, lost = 0, aged_out = 0;
 
 	call->drop_job = saving_drop;
-	for (struct recording *recording = NULL;
+	for (struct recording *recording = nullptr;
 	     (recording = selected_after(call, recording ? recording->entry.id : 0));) {
 		if (recording->state == RECORDING_ON)
 			recording->ended = trace_now(&call->manager->sampler->profiler->clock);
@@ -88,7 +88,7 @@ static int save_begin(struct call *call, struct saving *saving)
 	saving->trace = (struct trace){ writer, start };
 	saving->last_chunk = model->last_chunk;
 	saving->wall_ahead = profiler_wall_ahead(call->manager->sampler->profiler);
-	write_open(writer, NULL, '{');
+	write_open(writer, nullptr, '{');
 	write_open(writer, "otherData", '{');
 	write_count(writer, "records", records);
 	write_count(writer, "lost", lost);

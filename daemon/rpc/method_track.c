@@ -29,7 +29,7 @@ static int find_tracked(struct call *call, pid_t pid, struct tracker **ret_track
 	pid_t given = pid;
 	int r = translate_pid(call, &pid);
 
-	*ret_tracker = r < 0 ? NULL : tracker_find(call->manager, pid, call->reach);
+	*ret_tracker = r < 0 ? nullptr : tracker_find(call->manager, pid, call->reach);
 	return r < 0 || *ret_tracker ? r : fail_no_process(call, given, "tracked ");
 }
 
@@ -60,11 +60,11 @@ static int start_tracking(struct call *call, pid_t pid, const char *app, bool hi
 	return 0;
 }
 
-int method_track(struct call *call, uint64_t deadline)
+int method_track(struct call *call, uint64_t)
 {
 	pid_t pid = 0;
 	bool tree = false, descendants_only = false, record = false;
-	const char *app = NULL;
+	const char *app = nullptr;
 	const struct param params[] = {
 		{ "pid", PARAM_PID, REQUIRED, &pid },
 		{ "tree", PARAM_FLAG, OPTIONAL, &tree },
@@ -72,10 +72,9 @@ int method_track(struct call *call, uint64_t deadline)
 		{ "app", PARAM_NAME, OPTIONAL, &app },
 		{ "record", PARAM_FLAG, OPTIONAL, &record },
 	};
-	struct tracker *tracker = NULL;
+	struct tracker *tracker = nullptr;
 	int r = PARAMS(call, params);
 
-	(void)deadline;
 	if (r == 0)
 		r = translate_pid(call, &pid);
 	if (r == 0)
@@ -95,21 +94,20 @@ int method_track(struct call *call, uint64_t deadline)
 
 	struct writer *writer = call_result(call);
 
-	write_open(writer, NULL, '{');
+	write_open(writer, nullptr, '{');
 	write_count(writer, "id", tracker->process->entry.id);
 	write_integer(writer, "pid", pid);
 	write_close(writer, '}');
 	return 0;
 }
 
-int method_untrack(struct call *call, uint64_t deadline)
+int method_untrack(struct call *call, uint64_t)
 {
 	pid_t pid = 0;
 	const struct param params[] = { { "pid", PARAM_PID, REQUIRED, &pid } };
 	int r = PARAMS(call, params);
-	struct tracker *tracker = NULL;
+	struct tracker *tracker = nullptr;
 
-	(void)deadline;
 	if (r == 0)
 		r = find_tracked(call, pid, &tracker);
 	if (!tracker)
@@ -124,7 +122,7 @@ int method_untrack(struct call *call, uint64_t deadline)
 	return 0;
 }
 
-int method_ended(struct call *call, uint64_t deadline)
+int method_ended(struct call *call, uint64_t)
 {
 	pid_t pid = 0;
 	uint64_t status = 0, peak = 0;
@@ -134,9 +132,8 @@ int method_ended(struct call *call, uint64_t deadline)
 		{ "peak_rss", PARAM_COUNT, OPTIONAL, &peak },
 	};
 	int r = PARAMS(call, params), wait_status = (int)(status & 0xffff);
-	struct tracker *tracker = NULL;
+	struct tracker *tracker = nullptr;
 
-	(void)deadline;
 	if (r == 0)
 		r = find_tracked(call, pid, &tracker);
 	if (!tracker)
@@ -148,7 +145,7 @@ int method_ended(struct call *call, uint64_t deadline)
 
 	struct figures *rss = &tracker->process->memory.levels[LEVEL_RSS].figures;
 
-	tracker_identify(tracker, &(struct procfs_identity){ 0 });
+	tracker_identify(tracker, &(struct procfs_identity){});
 	rss->peak = greatest(rss->peak, peak);
 	tracker->wait_status = wait_status;
 	return 0;

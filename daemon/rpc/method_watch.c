@@ -18,7 +18,7 @@ static int read_hex(struct call *call, const char *name, const json_t *value, ui
 	char *end;
 
 	if (!text)
-		return param_count(call, value, NULL, name, ret_number);
+		return param_count(call, value, nullptr, name, ret_number);
 	errno = 0;
 	*ret_number = strtoumax(text, &end, 16);
 	if (errno || end == text || *end || strchr(text, '-'))
@@ -58,11 +58,11 @@ static int replace_watch(struct call *call, struct watch *old, struct watch *new
 	return r;
 }
 
-int method_watch_add(struct call *call, uint64_t deadline)
+int method_watch_add(struct call *call, uint64_t)
 {
-	const char *name = "", *dtype = "bytes", *app = NULL;
-	struct watch_tensor tensor = { 0 };
-	json_t *address = NULL;
+	const char *name = "", *dtype = "bytes", *app = nullptr;
+	struct watch_tensor tensor = {};
+	json_t *address = nullptr;
 	const struct param params[] = {
 		{ "name", PARAM_NAME, REQUIRED, &name },
 		{ "size", PARAM_COUNT, REQUIRED, &tensor.size },
@@ -75,7 +75,6 @@ int method_watch_add(struct call *call, uint64_t deadline)
 	struct watch *watch;
 	int r = PARAMS(call, params);
 
-	(void)deadline;
 	if (r == 0)
 		r = read_tensor(call, dtype, address, &tensor);
 	if (r == 0)
@@ -86,17 +85,16 @@ int method_watch_add(struct call *call, uint64_t deadline)
 	return replace_watch(call, watch_find(call->peer->user, call->process, name), watch);
 }
 
-int method_watch_remove(struct call *call, uint64_t deadline)
+int method_watch_remove(struct call *call, uint64_t)
 {
 	const char *name = "";
 	const struct param params[] = { { "name", PARAM_NAME, REQUIRED, &name } };
 	int r = PARAMS(call, params);
-	struct watch *watch = r == 0 ? watch_find(call->peer->user, call->process, name) : NULL;
+	struct watch *watch = r == 0 ? watch_find(call->peer->user, call->process, name) : nullptr;
 
-	(void)deadline;
 	if (r < 0)
 		return r;
-	return watch ? replace_watch(call, watch, NULL) : fail_no_watch(call, name);
+	return watch ? replace_watch(call, watch, nullptr) : fail_no_watch(call, name);
 }
 
 static int read_statistics(struct call *call, json_t *const values[4], const json_t *first_bad,
@@ -108,10 +106,10 @@ static int read_statistics(struct call *call, json_t *const values[4], const jso
 
 	sample->first_bad = -1;
 	if (first_bad && json_number_value(first_bad) != -1)
-		r = param_count(call, first_bad, NULL, "first_bad", (uint64_t *)&sample->first_bad);
+		r = param_count(call, first_bad, nullptr, "first_bad", (uint64_t *)&sample->first_bad);
 	for (size_t i = 0; i < LENGTH(figures) && r == 0; i++) {
 		*figures[i] = NAN;
-		r = values[i] ? param_real(call, values[i], NULL, names[i], figures[i]) : 0;
+		r = values[i] ? param_real(call, values[i], nullptr, names[i], figures[i]) : 0;
 	}
 	return r;
 }
@@ -119,8 +117,8 @@ static int read_statistics(struct call *call, json_t *const values[4], const jso
 static int read_sample(struct call *call, const char **ret_name, struct named_sample *named)
 {
 	struct tensor_sample *sample = &named->sample;
-	const char *op = "", *phase = NULL;
-	json_t *hash = NULL, *first_bad = NULL, *statistics[4] = { 0 };
+	const char *op = "", *phase = nullptr;
+	json_t *hash = nullptr, *first_bad = nullptr, *statistics[4] = {};
 	uint64_t step = call->process && call->process->stepped ? call->process->step : UINT64_MAX;
 	bool output = false;
 	const struct param params[] = {
@@ -158,14 +156,13 @@ static int read_sample(struct call *call, const char **ret_name, struct named_sa
 	return 0;
 }
 
-int method_watch_sample(struct call *call, uint64_t deadline)
+int method_watch_sample(struct call *call, uint64_t)
 {
-	struct named_sample sample = { 0 };
+	struct named_sample sample = {};
 	const char *name = "";
 	int r = read_sample(call, &name, &sample);
 	struct watch *watch = watch_find(call->peer->user, call->process, name);
 
-	(void)deadline;
 	if (r < 0 || !watch)
 		return r < 0 ? r : fail_no_watch(call, name);
 	r = watch_sample(watch, &sample);
@@ -174,7 +171,7 @@ int method_watch_sample(struct call *call, uint64_t deadline)
 
 	struct writer *writer = call_result(call);
 
-	write_open(writer, NULL, '{');
+	write_open(writer, nullptr, '{');
 	write_verdicts(writer, "findings", sample.sample.verdicts);
 	write_close(writer, '}');
 	return 0;

@@ -128,25 +128,22 @@ static int read_rule(struct call *call, struct errand *errand)
 	return 0;
 }
 
-int method_watch_ops(struct call *call, uint64_t deadline)
+int method_watch_ops(struct call *call, uint64_t)
 {
-	(void)deadline;
 	return errand_order(call, read_rule);
 }
 
-int method_watch_clear(struct call *call, uint64_t deadline)
+int method_watch_clear(struct call *call, uint64_t)
 {
-	(void)deadline;
 	return errand_order(call, read_pid);
 }
 
-int method_watch_check(struct call *call, uint64_t deadline)
+int method_watch_check(struct call *call, uint64_t)
 {
 	const struct list *findings = &call->manager->model.findings.entries;
 	int r = errand_order(call, read_check);
 	struct errand *errand = call->job;
 
-	(void)deadline;
 	if (r != PROGRESS_DONE)
 		return r;
 	if (!sampler_caught_up(call->manager->sampler, &errand->after, &errand->filter, false))
@@ -154,7 +151,7 @@ int method_watch_check(struct call *call, uint64_t deadline)
 
 	struct writer *writer = call_result(call);
 
-	write_open(writer, NULL, '{');
+	write_open(writer, nullptr, '{');
 	write_open(writer, "findings", '[');
 	for (size_t i = 0; i < findings->count; i++) {
 		const struct finding *finding = findings->items[i];
@@ -181,12 +178,12 @@ static int history_from_report(struct call *call, const struct errand *errand)
 {
 	struct store *store = call->manager->store;
 	uint64_t id = store_report_before(store, &errand->filter, errand->pid, UINT64_MAX);
-	struct stored_report stored = { 0 };
+	struct stored_report stored = {};
 	int r = id ? store_report_after(store, &errand->filter, id - 1, REPORT_WATCHES, &stored) : 0;
-	const char *history = r > 0 ? report_history(&stored.report, errand->name) : NULL;
+	const char *history = r > 0 ? report_history(&stored.report, errand->name) : nullptr;
 
 	if (history)
-		write_raw(call_result(call), NULL, history, strlen(history));
+		write_raw(call_result(call), nullptr, history, strlen(history));
 	report_clear(&stored.report);
 	if (r <= 0)
 		return r < 0 ? r : fail_no_process(call, errand->pid, "tracked ");

@@ -62,9 +62,9 @@ static bool is_reader(const struct peer *peer)
 
 	if (readers == (gid_t)-1 || peer->credentials.gid == readers)
 		return readers != (gid_t)-1;
-	getsockopt(peer->fd, SOL_SOCKET, SO_PEERGROUPS, NULL, &size);
+	getsockopt(peer->fd, SOL_SOCKET, SO_PEERGROUPS, nullptr, &size);
 
-	AUTO(drop_memory) gid_t *groups = size ? malloc(size) : NULL;
+	AUTO(drop_memory) gid_t *groups = size ? malloc(size) : nullptr;
 
 	if (!groups || getsockopt(peer->fd, SOL_SOCKET, SO_PEERGROUPS, groups, &size) < 0)
 		return false;

@@ -156,7 +156,7 @@ int params_read(struct call *call, json_t *object, const char *within, const str
 	json_t *value;
 
 	if (object && !json_is_object(object) && (within || json_array_size(object)))
-		return fail_type(call, object, NULL, within ? within : "params", "an object");
+		return fail_type(call, object, nullptr, within ? within : "params", "an object");
 	json_object_foreach(object, name, value) {
 		size_t i = 0;
 
@@ -235,7 +235,7 @@ static int fail_other_user(struct call *call)
 static int look_up_user(struct call *call, const char *name, uint64_t *ret_uid)
 {
 	const struct user *user = call->manager->model.users;
-	struct passwd entry, *found = NULL;
+	struct passwd entry, *found = nullptr;
 	char strings[4096];
 
 	while (user && strcmp(user->name, name) != 0)
@@ -253,9 +253,9 @@ static int look_up_user(struct call *call, const char *name, uint64_t *ret_uid)
 static int find_uid(struct call *call, const json_t *value, uid_t *ret_uid)
 {
 	const char *name = json_string_value(value);
-	char *end = NULL;
+	char *end = nullptr;
 	uint64_t number = name ? strtoumax(name, &end, 10) : 0;
-	int r = name ? 0 : param_count(call, value, NULL, "user", &number);
+	int r = name ? 0 : param_count(call, value, nullptr, "user", &number);
 
 	if (name && (end == name || *end))
 		r = look_up_user(call, name, &number);
@@ -267,7 +267,7 @@ static int find_uid(struct call *call, const json_t *value, uid_t *ret_uid)
 
 int param_filter(struct call *call, const char *match, const char *app, const json_t *user, struct filter *filter)
 {
-	_Static_assert(GLOB_BYTES_MAX >= MESSAGE_BYTES_MAX, "a glob is read as a text");
+	static_assert(GLOB_BYTES_MAX >= MESSAGE_BYTES_MAX, "a glob is read as a text");
 
 	int r = user ? find_uid(call, user, &filter->uid) : 0;
 

@@ -27,7 +27,7 @@ struct param {
 
 /* `within` names the object in errors, unless it is NULL. `object` may be NULL. */
 int params_read(struct call *call, json_t *object, const char *within, const struct param *params, size_t count);
-#define PARAMS(call, list) params_read(call, (call)->params, NULL, list, LENGTH(list))
+#define PARAMS(call, list) params_read(call, (call)->params, nullptr, list, LENGTH(list))
 
 /* A field is "within.name", or just the name. */
 int param_name(struct call *call, const char *within, const char *name, size_t size);

@@ -11,7 +11,7 @@ struct block {
 	max_align_t bytes[];
 };
 
-static _Thread_local struct arena *parsing;
+static thread_local struct arena *parsing;
 static struct parse *long_lines;
 
 static void *arena_grow(struct arena *arena, size_t size)
@@ -20,10 +20,10 @@ static void *arena_grow(struct arena *arena, size_t size)
 
 	arena->full = arena->allocated + room > ARENA_MAX;
 
-	struct block *block = arena->full ? NULL : malloc(sizeof(*block) + room);
+	struct block *block = arena->full ? nullptr : malloc(sizeof(*block) + room);
 
 	if (!block)
-		return NULL;
+		return nullptr;
 	LL_PREPEND(arena->blocks, block);
 	arena->allocated += room;
 	arena->free = (char *)block->bytes + size;
@@ -46,7 +46,7 @@ void arena_free(struct arena *arena)
 
 	LL_FOREACH_SAFE(arena->blocks, block, next)
 		free(block);
-	*arena = (struct arena){ 0 };
+	*arena = (struct arena){};
 }
 
 static void *json_allocate(size_t size)
@@ -72,7 +72,7 @@ json_t *arena_parse(struct arena *arena, const char *line, size_t size, json_err
 
 	json_t *root = json_loadb(line, size, JSON_REJECT_DUPLICATES | JSON_DECODE_ANY, error);
 
-	parsing = NULL;
+	parsing = nullptr;
 	return root;
 }
 
@@ -82,22 +82,22 @@ static void *parse_now(void *context)
 
 	parse->root = arena_parse(&parse->arena, parse->line, parse->size, &parse->error);
 	__atomic_store_n(&parse->done, true, __ATOMIC_RELEASE);
-	return NULL;
+	return nullptr;
 }
 
 static void parse_leave_queue(struct parse *parse)
 {
 	if (parse->threaded)
-		pthread_join(parse->thread, NULL);
+		pthread_join(parse->thread, nullptr);
 	if (parse->prev)
 		DL_DELETE(long_lines, parse);
 	parse->threaded = false;
-	parse->prev = NULL;
+	parse->prev = nullptr;
 }
 
 static void parse_join_queue(struct parse *parse)
 {
-	struct parse *other, *behind = NULL;
+	struct parse *other, *behind = nullptr;
 
 	parse->round = long_lines ? long_lines->round : 0;
 	DL_FOREACH(long_lines, other)
@@ -120,7 +120,7 @@ bool parse_line(struct parse *parse, const char *line, size_t size, const void *
 	if (parse->prev && parse != long_lines)
 		return false;
 	if (parse->prev && !parse->threaded)
-		parse->threaded = pthread_create(&parse->thread, NULL, parse_now, parse) == 0;
+		parse->threaded = pthread_create(&parse->thread, nullptr, parse_now, parse) == 0;
 	if (!parse->threaded)
 		parse_now(parse);
 	if (!__atomic_load_n(&parse->done, __ATOMIC_ACQUIRE))
@@ -133,5 +133,5 @@ void parse_clear(struct parse *parse)
 {
 	parse_leave_queue(parse);
 	arena_free(&parse->arena);
-	*parse = (struct parse){ 0 };
+	*parse = (struct parse){};
 }

@@ -14,7 +14,7 @@
 
 struct process *peer_process(const struct peer *peer)
 {
-	return peer->process ? process_running(&peer->manager->model, peer->process) : NULL;
+	return peer->process ? process_running(&peer->manager->model, peer->process) : nullptr;
 }
 
 void peer_hang_up(struct peer *peer)
@@ -85,7 +85,7 @@ static bool find_line(struct peer *peer)
 		peer->has_line = newline;
 		return newline;
 	}
-	pass_over(peer, peer->line_end + (newline != NULL));
+	pass_over(peer, peer->line_end + (newline != nullptr));
 	peer->discarding &= !newline;
 	return newline;
 }
@@ -220,8 +220,8 @@ void peer_accept(struct peers *peers, int fd)
 	struct manager *manager = peers->manager;
 	struct ucred credentials;
 	bool known = getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &credentials, &(socklen_t){ sizeof(credentials) }) == 0;
-	struct user *user = known ? user_get(&manager->model, credentials.uid) : NULL;
-	struct peer *peer = user ? calloc(1, sizeof(*peer)) : NULL;
+	struct user *user = known ? user_get(&manager->model, credentials.uid) : nullptr;
+	struct peer *peer = user ? calloc(1, sizeof(*peer)) : nullptr;
 
 	if (!peer) {
 		close_aside(fd);
@@ -248,7 +248,7 @@ void peer_accept(struct peers *peers, int fd)
 	/* Edge-triggered, so that a connection waiting for its turn does not keep waking the loop. */
 	peer->readable = event_new(manager->base, fd, EV_READ | EV_ET | EV_PERSIST, on_socket, peer);
 	peer->writable = event_new(manager->base, fd, EV_WRITE | EV_ET, on_socket, peer);
-	if (!peer->readable || !peer->writable || event_add(peer->readable, NULL) < 0 ||
+	if (!peer->readable || !peer->writable || event_add(peer->readable, nullptr) < 0 ||
 	    task_init(&peer->task, &manager->scheduler, user->uid, peer_run) < 0)
 		peer_free(peer);
 	else

@@ -35,7 +35,7 @@ static void take_descriptors(struct peer *peer, struct msghdr *message)
 bool peer_receive(struct peer *peer, size_t most)
 {
 	static char bytes[64 * KIB];
-	_Alignas(struct cmsghdr) char control[CMSG_SPACE(FDS_AT_ONCE * sizeof(int))];
+	alignas(struct cmsghdr) char control[CMSG_SPACE(FDS_AT_ONCE * sizeof(int))];
 	struct iovec vector = { bytes, least(most, sizeof(bytes)) };
 	struct msghdr message = {
 		.msg_iov = &vector, .msg_iovlen = 1, .msg_control = control, .msg_controllen = sizeof(control)
@@ -74,5 +74,5 @@ void peer_send(struct peer *peer)
 	peer->deaf |= sent < 0 && errno != EAGAIN;
 	buffer_consume(&peer->out, peer->deaf ? peer->out.size : sent > 0 ? (size_t)sent : 0);
 	if (peer->out.size)
-		event_add(peer->writable, NULL);
+		event_add(peer->writable, nullptr);
 }

@@ -84,22 +84,21 @@ static int database_error(struct store *store, int code)
 
 static int database_run(struct store *store, const char *script, int (*row)(void *, int, char **, char **), void *to)
 {
-	int code = sqlite3_exec(store->database, script, row, to, NULL);
+	int code = sqlite3_exec(store->database, script, row, to, nullptr);
 
 	return code == SQLITE_OK ? 0 : database_error(store, code);
 }
 
-static int read_version(void *version, int count, char **values, char **names)
+static int read_version(void *version, int count, char **values, char **)
 {
-	(void)names;
-	*(long *)version = count && values[0] ? strtol(values[0], NULL, 10) : 0;
+	*(long *)version = count && values[0] ? strtol(values[0], nullptr, 10) : 0;
 	return 0;
 }
 
 int database_open(struct store *store)
 {
 	int code = sqlite3_open_v2(store->path ? store->path : ":memory:", &store->database,
-	                           SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE | SQLITE_OPEN_NOMUTEX, NULL);
+	                           SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE | SQLITE_OPEN_NOMUTEX, nullptr);
 	long version = 0;
 
 	if (code != SQLITE_OK)
@@ -114,9 +113,9 @@ int database_open(struct store *store)
 		return -EPROTO;
 	}
 	if (r == 0)
-		r = database_run(store, settings, NULL, NULL);
+		r = database_run(store, settings, nullptr, nullptr);
 	if (r == 0 && version < FORMAT_VERSION)
-		r = database_run(store, schema, NULL, NULL);
+		r = database_run(store, schema, nullptr, nullptr);
 	return r;
 }
 
@@ -133,18 +132,18 @@ void database_close(struct store *store, bool untouched)
 {
 	for (size_t i = 0; i < STATEMENTS; i++) {
 		sqlite3_finalize(store->statements[i]);
-		store->statements[i] = NULL;
+		store->statements[i] = nullptr;
 	}
 	if (store->database && untouched && database_file_size(store, "-wal"))
-		sqlite3_db_config(store->database, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, NULL);
+		sqlite3_db_config(store->database, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, nullptr);
 	sqlite3_close(store->database);
-	store->database = NULL;
+	store->database = nullptr;
 }
 
 static int rename_aside(const char *path, char aside[PATH_MAX])
 {
 	char stamp[32], from[PATH_MAX + 8], to[PATH_MAX + 8];
-	time_t now = time(NULL);
+	time_t now = time(nullptr);
 	struct tm parts;
 
 	do {
@@ -186,8 +185,8 @@ int database_set_aside(struct store *store)
 struct query query_start(struct store *store, enum statement statement, const char *types, ...)
 {
 	sqlite3_stmt **prepared = &store->statements[statement];
-	int code =
-		*prepared ? SQLITE_OK : sqlite3_prepare_v2(store->database, statements[statement], -1, prepared, NULL);
+	int code = *prepared ? SQLITE_OK
+	                     : sqlite3_prepare_v2(store->database, statements[statement], -1, prepared, nullptr);
 	va_list arguments;
 
 	va_start(arguments, types);

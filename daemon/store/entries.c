@@ -36,7 +36,7 @@ static json_t *watch_encode(const struct entry *entry)
 
 static int watch_decode(struct user *user, uint64_t id, json_t *json)
 {
-	struct watch_tensor tensor = { 0 };
+	struct watch_tensor tensor = {};
 	const char *app, *name, *dtype;
 	int has_address, frozen, allow_inf, started, hashed, nonfinite;
 	uint64_t process_id, hash, infinities;
@@ -82,7 +82,7 @@ static json_t *finding_encode(const struct entry *entry)
 		if (finding->texts[i] &&
 		    json_object_set_new(json, finding_keys[i], json_string(finding->texts[i])) < 0) {
 			json_decref(json);
-			return NULL;
+			return nullptr;
 		}
 	}
 	return json;
@@ -103,7 +103,7 @@ static int finding_decode(struct user *user, uint64_t id, json_t *json)
 	for (size_t i = 0; i < FINDING_TEXTS; i++) {
 		const char *text = json_string_value(json_object_get(json, finding_keys[i]));
 
-		finding->texts[i] = text ? strdup(text) : NULL;
+		finding->texts[i] = text ? strdup(text) : nullptr;
 	}
 	finding->entry = (struct entry){ .id = id, .user = user };
 	finding->announced = true;
@@ -165,7 +165,7 @@ static int entry_load(struct store *store, const struct query *query)
 	if (!user)
 		return -ENOMEM;
 
-	json_t *json = json_loads(query_text(query, 2), 0, NULL);
+	json_t *json = json_loads(query_text(query, 2), 0, nullptr);
 	int r = json && table < LENGTH(tables) ? tables[table].codec->decode(user, key - (table << ID_BITS), json)
 	                                       : -EBADMSG;
 

@@ -77,7 +77,7 @@ static void put_cell(struct buffer *out, struct part part, union cell cell)
 		put_timer(out, cell.timer ? cell.timer : &no_timer);
 	else if (kind == KIND_RESOURCE)
 		put_resource(out, cell.resource ? cell.resource : &no_resource,
-		             part.share ? part.share->holding : NULL);
+		             part.share ? part.share->holding : nullptr);
 	else
 		put_number(out, cell.counter); /* a gauge by its bits */
 }
@@ -85,7 +85,7 @@ static void put_cell(struct buffer *out, struct part part, union cell cell)
 static void put_owner(struct buffer *out, struct part part)
 {
 	const struct app *app = series_app(part.series);
-	const struct source *source = part.share ? part.share->source : NULL;
+	const struct source *source = part.share ? part.share->source : nullptr;
 	const uint64_t numbers[] = { 0, app->user->uid, source ? source->process->entry.id : 0,
 		                     source ? source->id : 0 };
 
@@ -130,11 +130,11 @@ int images_save(struct store *store)
 {
 	const struct list *series = &store->model->dirty_series, *shares = &store->model->dirty_shares;
 	size_t count = series->count + shares->count;
-	const void *owner = NULL;
+	const void *owner = nullptr;
 	int r = 0;
 
 	for (size_t i = 0; i < count && r == 0; i++) {
-		struct share *share = i < series->count ? NULL : shares->items[i - series->count];
+		struct share *share = i < series->count ? nullptr : shares->items[i - series->count];
 		struct part part = { share ? share->series : series->items[i], share };
 		const void *its_owner = share ? (const void *)share->source : series_app(part.series);
 
@@ -240,12 +240,12 @@ static int load_owner(struct model *model, struct reader *reader)
 	if (reader->bad || name_check(name.bytes, name.size) < 0)
 		return -EBADMSG;
 	memcpy(app, name.bytes, name.size);
-	reader->source = process ? process->sources : NULL;
+	reader->source = process ? process->sources : nullptr;
 	while (reader->source && reader->source->id != ids[1])
 		reader->source = reader->source->next;
 	reader->ownerless = ids[1] && !reader->source;
 	app_put(reader->app);
-	reader->app = NULL;
+	reader->app = nullptr;
 	return user ? app_get(user, app, &reader->app) : -ENOMEM;
 }
 
@@ -276,8 +276,8 @@ static int load_image(struct reader *reader, struct key key)
 		return -EBADMSG;
 
 	struct tally tally = { .kind = (uint8_t)key_kind(key), .flags = get_number(reader) & TALLY_STORED_FLAGS };
-	union cell since = { 0 };
-	pair heritage = { 0 };
+	union cell since = {};
+	pair heritage = {};
 	int r = tally.flags & TALLY_PRESENT ? get_cell(reader, tally.kind, &tally.total, &heritage) : 0;
 
 	if (r == 0 && (tally.flags & TALLY_RESET))

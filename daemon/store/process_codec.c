@@ -43,10 +43,10 @@ static const struct field process_fields[] = {
 	FIELD(process, step),
 	FIELD(process, growth.quick.reported),
 	FIELD(process, growth.slow.reported),
-	{ 0 },
+	{},
 };
 static const struct field source_fields[] = {
-	FIELD(source, id), FIELD(source, retired), FIELD(source, findings_read), FIELD(source, updates_lost), { 0 },
+	FIELD(source, id), FIELD(source, retired), FIELD(source, findings_read), FIELD(source, updates_lost), {},
 };
 static const struct field heartbeat_fields[] = {
 	FIELD(heartbeat, state),
@@ -55,17 +55,17 @@ static const struct field heartbeat_fields[] = {
 	FIELD(heartbeat, tid),
 	FIELD(heartbeat, finding),
 	FIELD(heartbeat, pulse),
-	{ 0 },
+	{},
 };
 static const struct field figures_fields[] = {
-	FIELD(figures, now), FIELD(figures, peak), FIELD(figures, samples), FIELD(figures, sum), { 0 },
+	FIELD(figures, now), FIELD(figures, peak), FIELD(figures, samples), FIELD(figures, sum), {},
 };
-static const struct field level_fields[] = { FIELD(level, state), FIELD(level, sampled_at), { 0 } };
+static const struct field level_fields[] = { FIELD(level, state), FIELD(level, sampled_at), {} };
 static const struct field history_fields[] = {
 	FIELD(history, began),
 	FIELD(history, started_at),
 	FIELD(history, interval),
-	{ 0 },
+	{},
 };
 
 /* jansson's setters take a NULL container or value, and free the other. This keeps their failure for the end. */
@@ -75,7 +75,7 @@ static json_t *with(json_t *object, const char *name, json_t *value)
 
 	if (r < 0)
 		json_decref(object);
-	return r < 0 ? NULL : object;
+	return r < 0 ? nullptr : object;
 }
 
 static json_t *with_fields(json_t *object, const void *from, const struct field *fields)
@@ -120,7 +120,7 @@ static json_t *level_encode(const struct memory *memory, enum level_kind kind)
 		groups = with(groups, group->name,
 		              with_fields(json_pack("{si}", "origin", group->origin), &group->figures, figures_fields));
 	for (size_t i = 0; i < memory->history.count && level->figures.samples; i++)
-		points = with(points, NULL, json_integer(AS_JSON(memory->history.points[kind][i])));
+		points = with(points, nullptr, json_integer(AS_JSON(memory->history.points[kind][i])));
 	return with_fields(with_fields(json_pack("{soso}", "groups", groups, "history", points), level, level_fields),
 	                   &level->figures, figures_fields);
 }
@@ -132,7 +132,7 @@ static json_t *process_encode(const struct entry *entry)
 	json_t *memory = with_fields(json_object(), &process->memory.history, history_fields);
 
 	for (const struct source *source = process->sources; source; source = source->next)
-		sources = with(sources, NULL,
+		sources = with(sources, nullptr,
 		               with_fields(json_pack("{sssI}", "app", source->app->name, "segment",
 		                                     AS_JSON(source->segment_id)),
 		                           source, source_fields));
@@ -147,7 +147,7 @@ static const char *name_in(json_t *object, const char *key)
 {
 	const json_t *name = json_object_get(object, key);
 
-	return name_check(json_string_value(name), json_string_length(name)) == 0 ? json_string_value(name) : NULL;
+	return name_check(json_string_value(name), json_string_length(name)) == 0 ? json_string_value(name) : nullptr;
 }
 
 static uint64_t number_in(json_t *object, const char *key)
@@ -217,7 +217,7 @@ static int process_decode(struct user *user, uint64_t id, json_t *json)
 	if (r < 0)
 		return r;
 	text_copy(process->name, sizeof(process->name), name, SIZE_MAX);
-	process->cgroup = cgroup ? strdup(cgroup) : NULL;
+	process->cgroup = cgroup ? strdup(cgroup) : nullptr;
 	r = parts_decode(process, json);
 	if (r < 0)
 		process_remove(process);
@@ -247,7 +247,7 @@ static int heartbeat_decode(struct user *user, uint64_t id, json_t *json)
 	if (r != 0)
 		return r;
 	read_fields(json, heartbeat, heartbeat_fields);
-	heartbeat->source = number_in(json, "segment") ? source_find(process, number_in(json, "segment")) : NULL;
+	heartbeat->source = number_in(json, "segment") ? source_find(process, number_in(json, "segment")) : nullptr;
 	/* They come in order. */
 	heartbeat->entry.id = user->model->heartbeats.last_id = id;
 	return 0;

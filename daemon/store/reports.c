@@ -36,7 +36,7 @@ static int report_evict(struct store *store, struct user *user, bool notable)
 	int r = query_next(&query);
 
 	*use = r > 0 ? (struct shelf_use){ use->count - 1, count_subtract(use->bytes, query_number(&query, 0)) }
-	             : (struct shelf_use){ 0 };
+	             : (struct shelf_use){};
 	return r < 0 ? r : 0;
 }
 

@@ -13,7 +13,7 @@ static int touch_series(void *model, struct series *series)
 	int r = model_reserve_dirty(model, 1);
 
 	if (r == 0 && (series->tally.flags & TALLY_PRESENT))
-		part_touch((struct part){ series, NULL });
+		part_touch((struct part){ series, nullptr });
 	for (struct share *share = series->more->shares; share && r == 0; share = share->next) {
 		r = model_reserve_dirty(model, 1);
 		if (r == 0 && (share->tally.flags & TALLY_PRESENT))
@@ -34,7 +34,7 @@ static int store_renew(struct store *store)
 {
 	struct roster *rosters[] = { &store->model->watches, &store->model->findings };
 	const struct list *processes = &store->model->processes.entries;
-	int r = store_touch_series(store, &(struct cursor){ 0 }, SIZE_MAX);
+	int r = store_touch_series(store, &(struct cursor){}, SIZE_MAX);
 
 	for (size_t i = 0; i < LENGTH(rosters); i++)
 		for (size_t j = 0; j < rosters[i]->entries.count; j++)
@@ -73,7 +73,7 @@ static int store_lock(struct store *store, const char *folder)
 	if (flock(store->lock, LOCK_EX | LOCK_NB) < 0)
 		return log_failure(-EBUSY, "another statd is already using the store in %s", folder);
 	if (asprintf(&store->path, "%s%s/statd.db", folder[0] == '/' ? "" : "./", folder) < 0) {
-		store->path = NULL;
+		store->path = nullptr;
 		return log_failure(-ENOMEM, "out of memory");
 	}
 	return 0;
@@ -154,7 +154,7 @@ static int store_transact(struct store *store)
 		query_finish(query_start(store, SQL_ROLLBACK, ""));
 	store->reports_counted = false;
 	/* The write-ahead log only starts over after a checkpoint, and then it needs no new room. */
-	sqlite3_wal_checkpoint(store->database, NULL);
+	sqlite3_wal_checkpoint(store->database, nullptr);
 	return r;
 }
 
@@ -237,7 +237,7 @@ int store_shrink(struct store *store)
 		while ((r = query_next(&query)) > 0)
 			continue;
 	} else if (was_shrinking) {
-		sqlite3_wal_checkpoint_v2(store->database, NULL, SQLITE_CHECKPOINT_TRUNCATE, NULL, NULL);
+		sqlite3_wal_checkpoint_v2(store->database, nullptr, SQLITE_CHECKPOINT_TRUNCATE, nullptr, nullptr);
 	}
 	return r < 0 ? r : store->shrinking > 0;
 }

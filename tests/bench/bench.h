@@ -30,7 +30,7 @@ struct row {
 void row_add(const struct row *row);
 
 #define ROW(row_place, row_name, ...)                                                           \
-	__attribute__((constructor)) static void add_##row_name(void)                           \
+	[[gnu::constructor]] static void add_##row_name(void)                                   \
 	{                                                                                       \
 		row_add(&(struct row){ .place = (row_place), .name = #row_name, __VA_ARGS__ }); \
 	}

@@ -59,7 +59,7 @@ void daemon_check(uint64_t series, const char *member, uint64_t sum)
 
 struct messages messages_adding(unsigned count, unsigned each, const json_int_t *handles)
 {
-	struct messages messages = { 0 };
+	struct messages messages = {};
 	FILE *out = open_memstream(&messages.bytes, &messages.size);
 
 	REQUIRE(out && count % each == 0);
@@ -93,7 +93,7 @@ void daemon_sync(int fd)
 void daemon_fill(unsigned count)
 {
 	AUTO(drop_fd) int fd = connect_to(SOCKET);
-	struct messages messages = messages_adding(count, 100, NULL);
+	struct messages messages = messages_adding(count, 100, nullptr);
 
 	send_all(fd, messages.bytes, messages.size);
 	daemon_sync(fd);

@@ -29,7 +29,7 @@ void row_add(const struct row *row)
 	rows[i] = *row;
 }
 
-static _Noreturn void measure_in(const char *folder, measurement *measure, double *ret_cost)
+[[noreturn]] static void measure_in(const char *folder, measurement *measure, double *ret_cost)
 {
 	char socket[64];
 
@@ -44,7 +44,7 @@ static _Noreturn void measure_in(const char *folder, measurement *measure, doubl
 /* NAN if it failed, in which case its folder stays. */
 static double measure_apart(measurement *measure)
 {
-	double *shared = mmap(NULL, sizeof(*shared), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+	double *shared = mmap(nullptr, sizeof(*shared), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
 	char folder[] = "/tmp/statd-bench.XXXXXX";
 
 	REQUIRE(shared != MAP_FAILED && mkdtemp(folder) && fflush(stdout) == 0);
@@ -52,7 +52,7 @@ static double measure_apart(measurement *measure)
 	if (fork() == 0)
 		measure_in(folder, measure, shared);
 	/* As their reaper, this also waits for the servers that the measurement started. */
-	while (wait(NULL) > 0)
+	while (wait(nullptr) > 0)
 		continue;
 
 	double cost = *shared;
@@ -61,7 +61,7 @@ static double measure_apart(measurement *measure)
 	if (isnan(cost))
 		warnx("a measurement failed; its files are in %s", folder);
 	else
-		waitpid(spawn("rm -r %s", folder), NULL, 0);
+		waitpid(spawn("rm -r %s", folder), nullptr, 0);
 	return cost;
 }
 
@@ -120,8 +120,8 @@ static const struct row *row_find(const char *name)
 
 static void find_programs(void)
 {
-	AUTO(drop_memory) char *self = realpath("/proc/self/exe", NULL);
-	AUTO(drop_memory) char *path = NULL;
+	AUTO(drop_memory) char *self = realpath("/proc/self/exe", nullptr);
+	AUTO(drop_memory) char *path = nullptr;
 
 	REQUIRE(self);
 

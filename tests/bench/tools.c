@@ -22,9 +22,9 @@ double quantile(double *values, size_t count, double share)
 	return values[(size_t)(share * (double)count)];
 }
 
-__attribute__((format(printf, 2, 0))) static pid_t spawn_to(int out, const char *format, va_list arguments)
+[[gnu::format(printf, 2, 0)]] static pid_t spawn_to(int out, const char *format, va_list arguments)
 {
-	AUTO(drop_memory) char *line = NULL;
+	AUTO(drop_memory) char *line = nullptr;
 
 	REQUIRE(vasprintf(&line, format, arguments) > 0);
 
@@ -33,7 +33,7 @@ __attribute__((format(printf, 2, 0))) static pid_t spawn_to(int out, const char 
 	if (child == 0) {
 		prctl(PR_SET_PDEATHSIG, SIGKILL);
 		dup2(out, STDOUT_FILENO);
-		execl("/bin/sh", "sh", "-c", line, NULL);
+		execl("/bin/sh", "sh", "-c", line, nullptr);
 		_exit(127);
 	}
 	REQUIRE(child > 0);

@@ -6,11 +6,11 @@
 #
 # An input that fails is saved as $(BUILD)/fuzz/NAME-crash-HASH; `$(BUILD)/fuzz/bin/NAME FILE` runs it again.
 # Once the fault is mended, put that input in tests/fuzz/seeds/NAME, or for a segment write a test.
-SETUP_PACKAGES += $(call for_goals,fuzz test-fuzz lint,clang libclang-rt-dev)
+SETUP_PACKAGES += $(call for_goals,fuzz test-fuzz lint,clang-22 libclang-rt-22-dev)
 
 FUZZERS := requests segment files rule from
 FUZZ_SECONDS := 60
-FUZZ_MAKE = $(MAKE) BUILD=$(BUILD)/fuzz FUZZING=1 CC=clang SANITIZE=address,undefined \
+FUZZ_MAKE = $(MAKE) BUILD=$(BUILD)/fuzz FUZZING=1 CC=clang-22 SANITIZE=address,undefined \
 	CFLAGS='-O1 -gline-tables-only -fsanitize=fuzzer-no-link'
 
 .PHONY: fuzz test-fuzz

@@ -8,7 +8,7 @@
 #include "tests/fuzz/fuzz.h"
 
 /* Only while the readers run: libFuzzer opens files too. */
-static _Thread_local int fed = -1;
+static thread_local int fed = -1;
 
 typeof(open) __real_open;
 typeof(fopen) __wrap_fopen, __real_fopen;
@@ -29,7 +29,7 @@ FILE *__wrap_fopen(const char *path, const char *mode)
 
 static void read_xsmem(void)
 {
-	AUTO(xsmem_summary_clear) struct xsmem_summary summary = { 0 };
+	AUTO(xsmem_summary_clear) struct xsmem_summary summary = {};
 	uint64_t sum = 0;
 
 	if (xsmem_read("/dev/null", getpid(), &summary) < 0)
@@ -75,9 +75,9 @@ static void read_svm(void)
 
 static void read_process(void)
 {
-	AUTO(drop_memory) struct procfs_thread *threads = NULL;
+	AUTO(drop_memory) struct procfs_thread *threads = nullptr;
 	AUTO(rss_probe_close) struct rss_probe probe = RSS_PROBE_CLOSED;
-	struct procfs_identity identity = { 0 };
+	struct procfs_identity identity = {};
 	struct rss_sample sample;
 
 	if (procfs_identity(getpid(), &identity) == 0)
@@ -91,7 +91,7 @@ static void read_process(void)
 
 static void read_cgroup(void)
 {
-	AUTO(oom_watch_clear) struct oom_watch watch = { 0 };
+	AUTO(oom_watch_clear) struct oom_watch watch = {};
 
 	oom_watch_update(&watch, getpid());
 	if (watch.cgroup)

@@ -8,7 +8,7 @@
 #define PADS_MAX 12 /* enough to pass the limit on a line */
 
 /* Few inputs free more than this. With the usual 256 MiB, most allocations would touch fresh pages. */
-__attribute__((visibility("default"))) const char *__asan_default_options(void)
+[[gnu::visibility("default")]] const char *__asan_default_options(void)
 {
 	return "quarantine_size_mb=4:allocator_release_to_os_interval_ms=-1:malloc_context_size=8";
 }
@@ -25,7 +25,7 @@ void fuzz_fail(const char *file, int line, const char *what)
 
 char *fuzz_expand(const uint8_t *data, size_t size, size_t *ret_size)
 {
-	char *text = NULL;
+	char *text = nullptr;
 	size_t length = 0, pads = 0;
 	FILE *stream = open_memstream(&text, &length);
 

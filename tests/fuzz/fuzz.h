@@ -20,7 +20,7 @@ static inline size_t fuzz_pick(unsigned *seed, size_t count)
 
 /* Aborts, so that libFuzzer keeps the input. */
 #define REQUIRE(condition) ((condition) ? (void)0 : fuzz_fail(__FILE__, __LINE__, #condition))
-_Noreturn void fuzz_fail(const char *file, int line, const char *what);
+[[noreturn]] void fuzz_fail(const char *file, int line, const char *what);
 
 /* The input as a string, with our pid for each $PID and 100 KiB of blanks for each of the first 12 $PAD. The caller
  * frees it. `ret_size` may be NULL. */

@@ -23,18 +23,16 @@ int __wrap_procfs_list(procfs_visitor *visit, void *context)
 	return 0;
 }
 
-int __wrap_procfs_scan(struct procfs_scanner *scanner, procfs_visitor *visit, void *context)
+int __wrap_procfs_scan(struct procfs_scanner *, procfs_visitor *visit, void *context)
 {
-	(void)scanner;
 	return __wrap_procfs_list(visit, context);
 }
 
 /* No library is behind an input's segment, and the daemon would wait seconds for one. */
 typeof(segment_obeyed) __wrap_segment_obeyed;
 
-bool __wrap_segment_obeyed(const struct segment *segment)
+bool __wrap_segment_obeyed(const struct segment *)
 {
-	(void)segment;
 	return true;
 }
 
@@ -53,14 +51,15 @@ int __wrap_sqlite3_open_v2(const char *path, sqlite3 **ret_database, int flags, 
 
 int __wrap_sqlite3_close(sqlite3 *database)
 {
-	REQUIRE(!sqlite3_next_stmt(database, NULL));
-	REQUIRE(sqlite3_exec(database, "DELETE FROM reports; DELETE FROM done", NULL, NULL, NULL) == SQLITE_OK);
+	REQUIRE(!sqlite3_next_stmt(database, nullptr));
+	REQUIRE(sqlite3_exec(database, "DELETE FROM reports; DELETE FROM done", nullptr, nullptr, nullptr) ==
+	        SQLITE_OK);
 	return SQLITE_OK;
 }
 
 static const struct options *rig_options(void)
 {
-	static char *arguments[] = { "statd", "--no-store", "--socket=/dev/null", "--driver-root=/dev/null", NULL };
+	static char *arguments[] = { "statd", "--no-store", "--socket=/dev/null", "--driver-root=/dev/null", nullptr };
 	static struct options options;
 
 	if (!options.period) {
@@ -131,7 +130,7 @@ static void check_reply(const json_t *reply)
 
 static void check_line(const char *line, size_t size)
 {
-	AUTO(arena_free) struct arena arena = { 0 };
+	AUTO(arena_free) struct arena arena = {};
 	json_error_t error;
 	json_t *reply = arena_parse(&arena, line, size, &error);
 
@@ -159,7 +158,7 @@ static void check_replies(const struct buffer *replies)
 /* Returns how many bytes went. */
 static size_t send_some(int socket, const char *bytes, size_t size, int fd)
 {
-	_Alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof(fd))] = { 0 };
+	alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof(fd))] = {};
 	struct iovec vector = { (void *)bytes, size };
 	struct msghdr message = { .msg_iov = &vector, .msg_iovlen = 1 };
 
@@ -186,7 +185,7 @@ static void receive_all(int socket, struct buffer *replies)
 
 void rig_talk(struct rig *rig, const char *bytes, size_t size, int fd)
 {
-	AUTO(buffer_free) struct buffer replies = { 0 };
+	AUTO(buffer_free) struct buffer replies = {};
 	size_t sent = 0;
 	int ends[2];
 

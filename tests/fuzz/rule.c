@@ -18,7 +18,7 @@ static struct op_rule parse(char *text)
 {
 	char *ops = put_variable("STATD_WATCH_OPS", strsep(&text, "\n"));
 	char *folder = put_variable("STATD_WATCH_FULL_CONTENT", text ? text : "");
-	struct op_rule order = { 0 };
+	struct op_rule order = {};
 
 	rule_load_environment(&order);
 	unsetenv("STATD_WATCH_OPS");
@@ -49,7 +49,7 @@ static void run_op(const char *name)
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	static const char *const ops[] = { "aten::mm", "layers[0]", "aten::mm", "größe", "loss", "a,b", "layers[0]" };
-	AUTO(drop_memory) char *text = fuzz_expand(data, size, NULL);
+	AUTO(drop_memory) char *text = fuzz_expand(data, size, nullptr);
 
 	setenv("STATD_SOCKET", "/dev/null", true);
 	setenv("STATD_THREAD", "0", true);

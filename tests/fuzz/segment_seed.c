@@ -14,17 +14,17 @@
 
 static void use_series(void)
 {
-	const char *const labels[] = { "queue", "in", NULL };
-	statd_resource resource = statd_resource_get("buffers", NULL, 0);
+	const char *const labels[] = { "queue", "in", nullptr };
+	statd_resource resource = statd_resource_get("buffers", nullptr, 0);
 
 	statd_counter_add(statd_counter_get("jobs", labels), 3);
-	statd_gauge_set(statd_gauge_get("depth", NULL), 1.5);
+	statd_gauge_set(statd_gauge_get("depth", nullptr), 1.5);
 	statd_timer_observe(statd_timer_get("wait", labels), 1000);
 	statd_timer_observe(statd_timer_get("wait", labels), 5000000);
 	statd_resource_acquired(resource, 4096);
 	statd_resource_acquired(resource, 4096);
 	statd_resource_released(resource, 4096);
-	statd_resource_released(statd_resource_get("events", NULL, STATD_UNPAIRED), 0);
+	statd_resource_released(statd_resource_get("events", nullptr, STATD_UNPAIRED), 0);
 }
 
 static void use_spans(void)
@@ -47,7 +47,7 @@ static void use_watches(void)
 	statd_watch("w", &(statd_tensor){ .data = values, .size = sizeof(values), .dtype = STATD_F32 }, STATD_FROZEN);
 	statd_op_begin("matmul");
 	values[1] = NAN;
-	statd_op_end(NULL, 0);
+	statd_op_end(nullptr, 0);
 	statd_report("custom", "name", "op", "message");
 }
 
@@ -56,7 +56,7 @@ static void *stay_in_op(void *begun)
 	statd_op_begin("copy");
 	sem_post(begun);
 	pause();
-	return NULL;
+	return nullptr;
 }
 
 /* The change may be the work of the other thread's op, so its finding is held back. */
@@ -67,7 +67,7 @@ static void use_overlapping_ops(void)
 	pthread_t thread;
 
 	statd_watch("v", &(statd_tensor){ .data = &value, .size = sizeof(value), .dtype = STATD_F32 }, STATD_FROZEN);
-	if (sem_init(&begun, 0, 0) < 0 || pthread_create(&thread, NULL, stay_in_op, &begun) != 0)
+	if (sem_init(&begun, 0, 0) < 0 || pthread_create(&thread, nullptr, stay_in_op, &begun) != 0)
 		abort();
 	sem_wait(&begun);
 	value++;

@@ -7,7 +7,7 @@
 #define STORE_WORDS (2 * MIB / sizeof(uint64_t))
 #define STORE_PAUSE UINT32_MAX /* as `word`: the daemon reads what is there so far */
 
-struct __attribute__((packed)) store_word {
+struct [[gnu::packed]] store_word {
 	uint32_t word; /* modulo STORE_WORDS */
 	uint64_t value;
 };

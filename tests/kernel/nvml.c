@@ -11,13 +11,14 @@
  *
  * The file "nvml.open" exists between nvmlInit and nvmlShutdown.
  */
+#include <fcntl.h>
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
 
 #include "proto/base.h"
 
-#define EXPORTED __attribute__((visibility("default")))
+#define EXPORTED [[gnu::visibility("default")]]
 #define NOT_SUPPORTED 3
 #define INSUFFICIENT_SIZE 7
 
@@ -81,7 +82,7 @@ int nvmlInit_v2(void)
 
 	read_script(0, "use", &script);
 	if (!script.init)
-		fclose(fopen("nvml.open", "we"));
+		close(creat("nvml.open", 0644));
 	return script.init;
 }
 

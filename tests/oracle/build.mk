@@ -1,7 +1,8 @@
 # statd_scan against NumPy: on this processor, and under qemu-user on those that take another kernel.
 PYTEST ?= /usr/bin/python3 -B -m pytest -q -p no:cacheprovider
 SETUP_PACKAGES += $(call for_goals,test test-%,python3-numpy python3-pytest)
-SETUP_PACKAGES += $(call for_goals,test-aarch64,qemu-user gcc-aarch64-linux-gnu libc6-dev-arm64-cross)
+SETUP_PACKAGES += $(call for_goals,test-aarch64,qemu-user clang-22 binutils-aarch64-linux-gnu \
+	libc6-dev-arm64-cross libgcc-12-dev-arm64-cross)
 SETUP_PACKAGES += $(call for_goals,test-sse2,qemu-user)
 
 $(BUILD)/oracle/summarize: LIBS += -lm
@@ -27,6 +28,7 @@ test-sse2 test-aarch64: | $(filter setup,$(MAKECMDGOALS))
 test-sse2:
 	$(MAKE) EMULATOR='qemu-x86_64 -cpu qemu64' test-oracle
 
+# Debian 12's GCC for aarch64 is too old.
 test-aarch64:
-	$(MAKE) BUILD=$(BUILD)/aarch64 CC=aarch64-linux-gnu-gcc AR=aarch64-linux-gnu-ar \
+	$(MAKE) BUILD=$(BUILD)/aarch64 CC='clang-22 --target=aarch64-linux-gnu' AR=aarch64-linux-gnu-ar \
 		EMULATOR='qemu-aarch64 -L /usr/aarch64-linux-gnu' test-oracle test-count

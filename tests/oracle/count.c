@@ -27,11 +27,11 @@ static void add_round(uint64_t expected)
 	pthread_t threads[THREADS - 1];
 
 	for (size_t i = 0; i < LENGTH(threads); i++)
-		if (pthread_create(&threads[i], NULL, add_many, NULL) != 0)
+		if (pthread_create(&threads[i], nullptr, add_many, nullptr) != 0)
 			errx(EXIT_FAILURE, "cannot start a thread");
-	add_many(NULL);
+	add_many(nullptr);
 	for (size_t i = 0; i < LENGTH(threads); i++)
-		pthread_join(threads[i], NULL);
+		pthread_join(threads[i], nullptr);
 
 	if (statd_counter_value(counter) != expected)
 		errx(EXIT_FAILURE, "counted %" PRIu64 ", not %" PRIu64, statd_counter_value(counter), expected);
@@ -41,7 +41,7 @@ int main(void)
 {
 	int status = -1;
 
-	counter = statd_counter_get("emulated", NULL);
+	counter = statd_counter_get("emulated", nullptr);
 	statd_counter_add(counter, 1);
 
 	pid_t child = fork();

@@ -25,7 +25,7 @@ static void unsettle_fpu(void)
 	fesetround(FE_DOWNWARD);
 	feclearexcept(FE_ALL_EXCEPT);
 	feenableexcept(FE_ALL_EXCEPT);
-#if defined(__x86_64__)
+#ifdef __x86_64__
 	__builtin_ia32_ldmxcsr(__builtin_ia32_stmxcsr() | 0x8040);
 #else
 	uint64_t control;
@@ -37,15 +37,16 @@ static void unsettle_fpu(void)
 static void answer(const statd_tensor *tensor, bool wants_hashes)
 {
 	size_t count = wants_hashes ? tensor_block_count(tensor->size) : 0;
+	/* NOLINTNEXTLINE(clang-analyzer-optin.taint.TaintedAlloc): the size comes from our own test */
 	AUTO(drop_memory) uint64_t *hashes = calloc(count + 1, sizeof(*hashes));
-	fenv_t before = { 0 }, after = { 0 };
+	fenv_t before = {}, after = {};
 	statd_tensor_summary summary;
 
 	if (!hashes)
 		err(EXIT_FAILURE, "cannot hold the hashes");
 
 	fegetenv(&before);
-	int r = wants_hashes ? tensor_pass(tensor, NULL, hashes, &summary) : statd_scan(tensor, &summary);
+	int r = wants_hashes ? tensor_pass(tensor, nullptr, hashes, &summary) : statd_scan(tensor, &summary);
 	fegetenv(&after);
 
 	if (r < 0)
@@ -59,7 +60,7 @@ static void answer(const statd_tensor *tensor, bool wants_hashes)
 
 int main(void)
 {
-	uint8_t *arena = mmap(NULL, ARENA_SIZE + GUARD_SIZE, PROT_READ | PROT_WRITE,
+	uint8_t *arena = mmap(nullptr, ARENA_SIZE + GUARD_SIZE, PROT_READ | PROT_WRITE,
 	                      MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
 	struct request request;
 

@@ -3,7 +3,7 @@ SETUP_PACKAGES += $(call for_goals,test-package,mmdebstrap systemd-container pro
 
 PACKAGE_NAMES := statd libstatd0 libstatd-dev python3-statd
 PACKAGE_TREE := $(abspath $(BUILD))/package/tree
-CONTAINER_PACKAGES = nfs-common python3 git make gcc pkg-config $(filter lib%-dev uthash-dev,$(SETUP_PACKAGES))
+CONTAINER_PACKAGES = nfs-common python3 git make gcc clang-22 pkg-config $(filter lib%-dev uthash-dev,$(SETUP_PACKAGES))
 
 $(BUILD)/package/install: PACKAGES += check jansson
 $(BUILD)/package/install: $(call objects,tests/package/install.c) $(BUILD)/system/support.a $(BUILD)/tests/support.a \

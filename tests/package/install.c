@@ -108,10 +108,10 @@ static void count_on_signal(void)
 
 	sigemptyset(&usr1);
 	sigaddset(&usr1, SIGUSR1);
-	sigprocmask(SIG_BLOCK, &usr1, NULL);
+	sigprocmask(SIG_BLOCK, &usr1, nullptr);
 	for (;;) {
-		statd_counter_add(statd_counter_get("live", NULL), 1000);
-		sigwaitinfo(&usr1, NULL);
+		statd_counter_add(statd_counter_get("live", nullptr), 1000);
+		sigwaitinfo(&usr1, nullptr);
 	}
 }
 
@@ -188,8 +188,8 @@ START_TEST(an_install_from_a_clone_needs_no_checkout)
 	purge();
 	MUST("git init -q origin && cd origin && tar --no-same-owner -xf /opt/source.tar && git add . && "
 	     "git -c user.name=Test -c user.email=test@statd.invalid commit -qm Sources");
-	MUST("git clone -q file://$PWD/origin clone && make -C clone -s -j$(nproc) CFLAGS=-O0 install && rm -r origin "
-	     "clone");
+	MUST("git clone -q file://$PWD/origin clone");
+	MUST("make -C clone -s -j$(nproc) CC=clang-22 CFLAGS=-O0 install && rm -r origin clone");
 	MUST("ldconfig && systemd-sysusers && systemctl daemon-reload && systemctl enable --now statd");
 	ck_assert_str_eq(MUST("readlink /proc/%ld/exe", service_number("MainPID")), "/usr/local/bin/statd\n");
 

@@ -14,6 +14,15 @@ $(BUILD)/tests/lib_ascend: $(BUILD)/programs/runtime $(BUILD)/examples/worker
 $(call objects,tests/programs/runtime.cpp): STATD_CXXFLAGS += -Wpedantic -Wconversion -Wold-style-cast -Wcast-qual \
 	-Warray-bounds=2 -Wno-unknown-warning-option
 
+# The public headers are compiled into programs that keep to older standards.
+.PHONY: test-headers
+test: $(if $(ONLY),,test-headers)
+test-headers: | $(BUILD)/obj/compiler.i
+	for standard in c99 c11 c23 c++11 c++17 c++23; do \
+		$(CC) -fsyntax-only -Werror -Wpedantic $(WARNINGS) -std=$$standard -x $${standard%??} \
+			$(addprefix -include ,$(wildcard client/include/statd.h client/include/statd/*.h)) /dev/null || exit; \
+	done
+
 $(BUILD)/programs/lifetime: $(call objects,tests/programs/lifetime.cpp) $(BUILD)/lib/libstatd.a
 $(BUILD)/programs/runtime: $(call objects,tests/programs/runtime.cpp) $(BUILD)/lib/libstatd.a
 $(BUILD)/programs/main_exits: $(call objects,tests/programs/main_exits.c) $(BUILD)/lib/libstatd.a

@@ -6,7 +6,7 @@
 /* In shared memory, because some children close every descriptor. */
 static struct {
 	sem_t reached, resumed;
-} * breakpoint;
+} *breakpoint;
 
 void require(bool holds, const char *condition, int line)
 {
@@ -19,7 +19,8 @@ void require(bool holds, const char *condition, int line)
 pid_t client_start(void (*body)(void))
 {
 	if (!breakpoint) {
-		breakpoint = mmap(NULL, sizeof(*breakpoint), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+		breakpoint =
+			mmap(nullptr, sizeof(*breakpoint), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
 		ck_assert(breakpoint != MAP_FAILED);
 		ck_assert(sem_init(&breakpoint->reached, true, 0) == 0 && sem_init(&breakpoint->resumed, true, 0) == 0);
 	}
@@ -73,7 +74,7 @@ static void *task_run(void *context)
 	const struct task *task = context;
 
 	task->body(task->number);
-	return NULL;
+	return nullptr;
 }
 
 void threads_run(size_t count, void (*body)(size_t number))
@@ -83,15 +84,15 @@ void threads_run(size_t count, void (*body)(size_t number))
 	REQUIRE(tasks);
 	for (size_t i = 0; i < count; i++) {
 		tasks[i] = (struct task){ .body = body, .number = i };
-		REQUIRE(pthread_create(&tasks[i].thread, NULL, task_run, &tasks[i]) == 0);
+		REQUIRE(pthread_create(&tasks[i].thread, nullptr, task_run, &tasks[i]) == 0);
 	}
 	for (size_t i = 0; i < count; i++)
-		REQUIRE(pthread_join(tasks[i].thread, NULL) == 0);
+		REQUIRE(pthread_join(tasks[i].thread, nullptr) == 0);
 }
 
 void count(const char *name, uint64_t amount)
 {
-	statd_counter_add(statd_counter_get(name, NULL), amount);
+	statd_counter_add(statd_counter_get(name, nullptr), amount);
 }
 
 void count_many(const char *name, unsigned series)

@@ -9,7 +9,7 @@
 #include "tests/support/worker.h"
 
 #define NOBODY 65534
-#define LABELS(...) ((const char *const[]){ __VA_ARGS__, NULL })
+#define LABELS(...) ((const char *const[]){ __VA_ARGS__, nullptr })
 
 /* For children and threads, where Check's own assertions are not safe. */
 #define REQUIRE(condition) require(condition, #condition, __LINE__)
@@ -25,7 +25,7 @@ void client_breakpoint(void);
 void client_await_breakpoint(void);
 void client_resume(void);
 
-_Noreturn void hang(void);
+[[noreturn]] void hang(void);
 
 /* Runs `count` threads at once, each given its number, and joins them. */
 void threads_run(size_t count, void (*body)(size_t number));

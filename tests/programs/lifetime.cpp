@@ -32,7 +32,7 @@ struct witness {
 
 const witness of_program("life.static_constructor", "life.static_destructor");
 
-__attribute__((destructor)) void at_unload()
+[[gnu::destructor]] void at_unload()
 {
 	count("life.unload");
 }

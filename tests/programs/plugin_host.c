@@ -11,12 +11,12 @@ static void *use_and_unload(void *path)
 	if (!library)
 		return path;
 
-	__typeof__(statd_counter_get) *get = dlsym(library, "statd_counter_get");
-	__typeof__(statd_counter_add) *add = dlsym(library, "statd_counter_add");
+	typeof(statd_counter_get) *get = dlsym(library, "statd_counter_get");
+	typeof(statd_counter_add) *add = dlsym(library, "statd_counter_add");
 
-	add(get("plugin", NULL), 5);
+	add(get("plugin", nullptr), 5);
 	dlclose(library);
-	return NULL;
+	return nullptr;
 }
 
 int main(int argc, char **argv)
@@ -25,7 +25,7 @@ int main(int argc, char **argv)
 		pthread_t thread;
 		void *failure;
 
-		if (argc != 2 || pthread_create(&thread, NULL, use_and_unload, argv[1]) != 0 ||
+		if (argc != 2 || pthread_create(&thread, nullptr, use_and_unload, argv[1]) != 0 ||
 		    pthread_join(thread, &failure) != 0 || failure) {
 			fputs("plugin_host: cannot use the library\n", stderr);
 			return 1;

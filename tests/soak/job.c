@@ -41,7 +41,7 @@ static void *add_briefly(void *job)
 {
 	for (uint64_t amount = 1; amount <= 20; amount++)
 		add_to_all(job, amount * amount);
-	return NULL;
+	return nullptr;
 }
 
 /* So slowly that the longest job does not wrap its ring, which a restarted daemon would rightly report as a loss. */
@@ -51,21 +51,21 @@ static void *add_until_ending(void *job)
 		add_briefly(job);
 		usleep(10 * MILLISECOND_US);
 	}
-	return NULL;
+	return nullptr;
 }
 
 static pthread_t thread_run(void *(*body)(void *), struct job *job)
 {
 	pthread_t thread;
 
-	if (pthread_create(&thread, NULL, body, job) != 0)
+	if (pthread_create(&thread, nullptr, body, job) != 0)
 		ck_abort_msg("cannot start a thread");
 	return thread;
 }
 
 static void start_thread(struct job *job)
 {
-	pthread_join(thread_run(add_briefly, job), NULL);
+	pthread_join(thread_run(add_briefly, job), nullptr);
 }
 
 static void start_child(struct job *job)
@@ -98,7 +98,7 @@ static void use_library(struct job *job, void (*start_helper)(struct job *))
 	soak->notable_processes += job->fate != FATE_HEALTHY;
 
 	statd_heartbeat heartbeat = statd_heartbeat_get("step", heartbeat_timeout(job));
-	statd_resource buffer = statd_resource_get("buffer", NULL, 0);
+	statd_resource buffer = statd_resource_get("buffer", nullptr, 0);
 	pthread_t thread = thread_run(add_until_ending, job);
 	uint64_t step = 0;
 
@@ -109,13 +109,13 @@ static void use_library(struct job *job, void (*start_helper)(struct job *))
 		statd_step(++step);
 		statd_heartbeat_beat(heartbeat);
 		job->beating = true;
-		statd_gauge_set(statd_gauge_get("loss", NULL), 1.0 / (double)step);
+		statd_gauge_set(statd_gauge_get("loss", nullptr), 1.0 / (double)step);
 		add_to_all(job, random_amount());
 		run_op(activations, step);
 		start_helper(job);
 		sleep_below(20);
 	} while (!job->ending);
-	pthread_join(thread, NULL);
+	pthread_join(thread, nullptr);
 	if (job->fate == FATE_STOMPING)
 		run_op(weights, step);
 	if (job->fate != FATE_LEAKING)
@@ -140,7 +140,7 @@ static bool push_one(struct rpc *rpc, const struct job *job)
 	json_t *params = account_offer(number, amount);
 	bool request = random_below(4) == 0;
 
-	if (!(request ? answered(rpc, rpc_call(rpc, "push", params, NULL)) : notified(rpc, "push", params)))
+	if (!(request ? answered(rpc, rpc_call(rpc, "push", params, nullptr)) : notified(rpc, "push", params)))
 		return false;
 	ledger->accounts[number].sure += amount;
 	for (size_t i = 0; request && i < LENGTH(job->accounts); i++)
@@ -150,7 +150,7 @@ static bool push_one(struct rpc *rpc, const struct job *job)
 
 void job_json(struct job *job)
 {
-	struct rpc rpc = { 0 };
+	struct rpc rpc = {};
 
 	reconnect(&rpc);
 	while (!job->ending && push_one(&rpc, job))
@@ -172,10 +172,10 @@ static bool take_step(struct rpc *rpc, struct job *job)
 
 void job_tracked_json(struct job *job)
 {
-	struct rpc rpc = { 0 };
+	struct rpc rpc = {};
 
 	reconnect(&rpc);
-	if (answered(&rpc, rpc_call(&rpc, "hello", json_pack("{s:s}", "app", fates[job->fate].app), NULL)) &&
+	if (answered(&rpc, rpc_call(&rpc, "hello", json_pack("{s:s}", "app", fates[job->fate].app), nullptr)) &&
 	    notified(&rpc, "watch.add", json_pack("{s:s,s:i,s:b}", "name", "weights", "size", 4096, "frozen", true)))
 		while (take_step(&rpc, job) && !job->ending)
 			sleep_below(10);
@@ -220,9 +220,8 @@ void job_statctl(struct job *job)
 	}
 }
 
-static void check_event(void *unused, const char *member, json_t *event)
+static void check_event(void *, const char *member, json_t *event)
 {
-	(void)unused;
 	if (strcmp(member, "traceEvents") == 0 && (!at(event, "ph") || json_number_value(at(event, "dur")) < 0))
 		ck_abort_msg("a bad event in the trace: %.1500s", json_dumps(event, 0));
 }
@@ -230,16 +229,16 @@ static void check_event(void *unused, const char *member, json_t *event)
 /* There may be nothing to stop or save: each recorded process may have ended, or not yet begun. */
 static bool profile_call(struct rpc *rpc, const char *method, json_t *params)
 {
-	int r = rpc_walk(rpc, method, params, check_event, NULL);
+	int r = rpc_walk(rpc, method, params, check_event, nullptr);
 
 	soak->traces += r == 0 && strcmp(method, "profile.save") == 0;
 	return (r == -EREMOTEIO && rpc->code == RPC_STATE) || answered(rpc, r);
 }
 
-void job_profile(struct job *job)
+void job_profile(struct job *)
 {
 	static const char *const methods[] = { "profile.summary", "profile.save", "profile.stop", "profile.clear" };
-	struct rpc rpc = { 0 };
+	struct rpc rpc = {};
 
 	reconnect(&rpc);
 
@@ -250,5 +249,4 @@ void job_profile(struct job *job)
 		up = profile_call(&rpc, methods[i], json_object());
 	}
 	rpc_close(&rpc);
-	(void)job;
 }

@@ -34,8 +34,8 @@ static void work(void)
 
 static bool has_finding(pid_t pid)
 {
-	AUTO(drop_json) json_t *result = NULL;
-	struct rpc rpc = { 0 };
+	AUTO(drop_json) json_t *result = nullptr;
+	struct rpc rpc = {};
 
 	reconnect(&rpc);
 	rpc_call(&rpc, "dump", json_pack("{s:i,s:[s]}", "pid", pid, "parts", "findings"), &result);
@@ -83,7 +83,7 @@ static void reap(pid_t pid)
 
 	if (status != 0 && !(job->fate == FATE_KILLED && status == 128 + SIGKILL))
 		ck_abort_msg("%s ended with %d", lane->name, status);
-	while (wait(NULL) > 0)
+	while (wait(nullptr) > 0)
 		continue;
 }
 

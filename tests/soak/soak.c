@@ -192,7 +192,7 @@ END_TEST
 Suite *test_suite(void)
 {
 	const char *text = getenv("SOAK_SECONDS");
-	char *end = NULL;
+	char *end = nullptr;
 
 	seconds = text ? (unsigned)strtoul(text, &end, 10) : 0;
 	if (!seconds || *end || *text == '-') {

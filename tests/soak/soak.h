@@ -13,7 +13,7 @@ extern struct soak {
 	atomic_bool stopping;
 	atomic_uint life; /* odd while a daemon is up; it rises before each kill and after each start */
 	atomic_uint processes, notable_processes, jobs, exact_jobs, jobs_killed, jobs_stopped, faults_found, traces;
-} * soak;
+} *soak;
 
 /* Whether one daemon has been up since soak->life had this value. */
 static inline bool life_lasts(unsigned life)

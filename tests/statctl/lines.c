@@ -7,7 +7,7 @@
 
 char *output(const char *template, ...)
 {
-	AUTO(drop_memory) char *line = NULL;
+	AUTO(drop_memory) char *line = nullptr;
 	va_list arguments;
 
 	va_start(arguments, template);
@@ -67,7 +67,7 @@ pid_t background(const char *line)
 	pid_t pid = child_start();
 
 	if (pid == 0) {
-		execl("/bin/sh", "sh", "-c", format("exec %s </dev/null >background.log 2>&1", line), NULL);
+		execl("/bin/sh", "sh", "-c", format("exec %s </dev/null >background.log 2>&1", line), nullptr);
 		_exit(127);
 	}
 	return pid;

@@ -11,7 +11,7 @@ char *squeezed(char *text);
 size_t occurrences(const char *text, const char *part);
 
 /* In a pattern, a blank stands for a run of blanks and "..." for any text. */
-#define PATTERNS(...) ((const char *const[]){ __VA_ARGS__, NULL })
+#define PATTERNS(...) ((const char *const[]){ __VA_ARGS__, nullptr })
 /* NULL if the text has them all. */
 const char *first_missing(const char *text, const char *const *patterns);
 

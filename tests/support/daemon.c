@@ -40,7 +40,7 @@ static bool daemon_listens(pid_t daemon)
 {
 	AUTO(drop_fd) int fd = try_connect();
 
-	if (fd < 0 && waitpid(daemon, NULL, WNOHANG) == daemon)
+	if (fd < 0 && waitpid(daemon, nullptr, WNOHANG) == daemon)
 		ck_abort_msg("statd did not start: %.1500s", file_read("statd.log"));
 	return fd >= 0;
 }
@@ -54,7 +54,7 @@ pid_t daemon_start(const char *options)
 
 	if (daemon == 0) {
 		prctl(PR_SET_PDEATHSIG, SIGKILL);
-		execl("/bin/sh", "sh", "-c", line, NULL);
+		execl("/bin/sh", "sh", "-c", line, nullptr);
 		_exit(127);
 	}
 	WAIT_UNTIL(daemon_listens(daemon));
@@ -99,17 +99,17 @@ void send_raw(struct connection connection, const char *text)
 
 json_t *receive(struct connection connection)
 {
-	AUTO(drop_memory) char *line = NULL;
+	AUTO(drop_memory) char *line = nullptr;
 	size_t capacity = 0;
 
-	return getline(&line, &capacity, connection.replies) > 0 ? parsed(line) : NULL;
+	return getline(&line, &capacity, connection.replies) > 0 ? parsed(line) : nullptr;
 }
 
-__attribute__((format(printf, 4, 0))) static void send_message(struct connection connection, const char *id,
-                                                               const char *method, const char *params, va_list list)
+[[gnu::format(printf, 4, 0)]] static void send_message(struct connection connection, const char *id, const char *method,
+                                                       const char *params, va_list list)
 {
-	AUTO(drop_memory) char *filled = NULL;
-	AUTO(drop_memory) char *line = NULL;
+	AUTO(drop_memory) char *filled = nullptr;
+	AUTO(drop_memory) char *line = nullptr;
 
 	if (vasprintf(&filled, params, list) < 0 ||
 	    asprintf(&line, "{'jsonrpc':'2.0',%s'method':'%s','params':%s}\n", id, method, filled) < 0)
@@ -190,10 +190,10 @@ static json_t *pick(json_t *array, const char *member, const char *wanted)
 
 		if (json_is_string(value)
 		            ? strcmp(json_string_value(value), wanted) == 0
-		            : json_is_integer(value) && json_integer_value(value) == strtoll(wanted, NULL, 10))
+		            : json_is_integer(value) && json_integer_value(value) == strtoll(wanted, nullptr, 10))
 			return element;
 	}
-	return NULL;
+	return nullptr;
 }
 
 json_t *at(json_t *root, const char *path)
@@ -206,7 +206,7 @@ json_t *at(json_t *root, const char *path)
 		if (step)
 			root = pick(root, member, step);
 		else if (json_is_array(root))
-			root = json_array_get(root, strtoul(member, NULL, 10));
+			root = json_array_get(root, strtoul(member, nullptr, 10));
 		else
 			root = json_object_get(root, member);
 	}

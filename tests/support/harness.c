@@ -26,11 +26,11 @@ static char *keep(char *string)
 	return strings[string_count++] = string;
 }
 
-__attribute__((format(printf, 1, 0))) static char *format_list(const char *template, va_list arguments)
+[[gnu::format(printf, 1, 0)]] static char *format_list(const char *template, va_list arguments)
 {
 	char *text;
 
-	return keep(vasprintf(&text, template, arguments) < 0 ? NULL : text);
+	return keep(vasprintf(&text, template, arguments) < 0 ? nullptr : text);
 }
 
 char *format(const char *template, ...)
@@ -58,7 +58,7 @@ void file_write(const char *path, const char *text)
 char *file_read(const char *path)
 {
 	FILE *file = fopen(path, "re");
-	char *text = NULL;
+	char *text = nullptr;
 	size_t capacity = 0;
 
 	ck_assert_msg(file, "cannot read %s", path);
@@ -89,7 +89,7 @@ struct outcome shell(const char *template, ...)
 	pid_t pid = fork();
 
 	if (pid == 0) {
-		execl("/bin/sh", "sh", "-c", line, NULL);
+		execl("/bin/sh", "sh", "-c", line, nullptr);
 		_exit(127);
 	}
 	int status = child_wait(pid);
@@ -136,7 +136,7 @@ Suite *suite_of(const char *name, const TTest *const *tests, size_t count)
 	Suite *suite = suite_create(name);
 	TCase *all = tcase_create(name);
 
-	tcase_add_checked_fixture(all, enter_folder, NULL);
+	tcase_add_checked_fixture(all, enter_folder, nullptr);
 	tcase_set_timeout(all, TEST_SECONDS_MAX);
 	for (size_t i = 0; i < count; i++)
 		tcase_add_test(all, tests[i]);
@@ -144,9 +144,8 @@ Suite *suite_of(const char *name, const TTest *const *tests, size_t count)
 	return suite;
 }
 
-static int remove_entry(const char *path, const struct stat *status, int type, struct FTW *walk)
+static int remove_entry(const char *path, const struct stat *, int, struct FTW *)
 {
-	(void)status, (void)type, (void)walk;
 	return remove(path);
 }
 
@@ -155,8 +154,8 @@ int main(void)
 	const char *seed = getenv("STATD_TEST_SEED");
 
 	if (seed)
-		random_state = strtoull(seed, NULL, 0);
-	build_folder = dirname(dirname(keep(realpath("/proc/self/exe", NULL))));
+		random_state = strtoull(seed, nullptr, 0);
+	build_folder = dirname(dirname(keep(realpath("/proc/self/exe", nullptr))));
 	if (!mkdtemp(scratch) || chmod(scratch, 0755) < 0)
 		return EXIT_FAILURE;
 	setenv("PATH", format("%s:%s", built("bin"), getenv("PATH")), 1);

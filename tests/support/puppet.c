@@ -25,7 +25,7 @@ struct order {
 
 static void touch(size_t bytes, bool keep)
 {
-	void *memory = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0);
+	void *memory = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0);
 
 	if (memory == MAP_FAILED)
 		_exit(EXIT_FAILURE);
@@ -45,10 +45,10 @@ static void *obey(void *argument)
 			touch(order.number, order.kind == HOLD);
 		if (order.kind == RENAME)
 			prctl(PR_SET_NAME, order.name);
-		if (order.kind == END_MAIN_THREAD && pthread_create(&heir, NULL, obey, argument) == 0)
+		if (order.kind == END_MAIN_THREAD && pthread_create(&heir, nullptr, obey, argument) == 0)
 			syscall(SYS_exit, 0);
 		if (order.kind == EXEC_SLEEP)
-			execlp("sleep", "sleep", "120", NULL);
+			execlp("sleep", "sleep", "120", nullptr);
 		if (order.kind == EXIT)
 			_exit((int)order.number);
 	}

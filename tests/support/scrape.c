@@ -12,17 +12,17 @@
 
 unsigned metrics_port(void)
 {
-	const char *last = NULL;
+	const char *last = nullptr;
 
 	for (const char *at = file_read("statd.log"); (at = strstr(at, "http://127.0.0.1:")); at++)
 		last = at;
 	ck_assert_ptr_nonnull(last);
-	return (unsigned)strtoul(last + strlen("http://127.0.0.1:"), NULL, 10);
+	return (unsigned)strtoul(last + strlen("http://127.0.0.1:"), nullptr, 10);
 }
 
 int http_open(unsigned port, const char *request)
 {
-	struct sockaddr_in address = { AF_INET, htons((uint16_t)port), { htonl(INADDR_LOOPBACK) }, { 0 } };
+	struct sockaddr_in address = { AF_INET, htons((uint16_t)port), { htonl(INADDR_LOOPBACK) }, {} };
 	int fd = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
 
 	ck_assert_int_eq(setsockopt(fd, SOL_SOCKET, SO_RCVBUF, &(int){ 64 * KIB }, sizeof(int)), 0);
@@ -33,9 +33,12 @@ int http_open(unsigned port, const char *request)
 
 char *http_rest(int fd)
 {
-	AUTO(drop_memory) char *text = NULL;
+	AUTO(drop_memory) char *text = nullptr;
 	FILE *stream = fdopen(fd, "r");
-	ssize_t size = getdelim(&text, &(size_t){ 0 }, '\0', stream);
+
+	ck_assert_ptr_nonnull(stream);
+
+	ssize_t size = getdelim(&text, &(size_t){}, '\0', stream);
 
 	fclose(stream);
 	return format("%.*s", size > 0 ? (int)size : 0, size > 0 ? text : "");
@@ -129,7 +132,7 @@ static const char *next_line(const char *line)
 const char *check_scrape(const char *text)
 {
 	json_t *claimed = json_object();
-	AUTO(drop_memory) char *family = NULL;
+	AUTO(drop_memory) char *family = nullptr;
 
 	for (const char *at = text, *next; *at; at = next) {
 		next = next_line(at);
@@ -166,7 +169,7 @@ static size_t walk_samples(const char *text, const char *start, double *ret_sum)
 		const char *end = next_line(line), *blank = memrchr(line, ' ', (size_t)(end - line));
 
 		memcpy(value, blank, least((size_t)(end - blank), sizeof(value) - 1));
-		*ret_sum += strtod(value, NULL);
+		*ret_sum += strtod(value, nullptr);
 		count++;
 	}
 	return count;
@@ -174,7 +177,7 @@ static size_t walk_samples(const char *text, const char *start, double *ret_sum)
 
 size_t count_samples(const char *text, const char *start)
 {
-	return walk_samples(text, start, &(double){ 0 });
+	return walk_samples(text, start, &(double){});
 }
 
 double sum_samples(const char *text, const char *start)
@@ -293,7 +296,7 @@ void push_counters(const char *before, unsigned count, const char *after)
 	struct connection connection = connection_open();
 
 	for (unsigned first = 0; first < count; first += 1000) {
-		AUTO(drop_memory) char *members = NULL;
+		AUTO(drop_memory) char *members = nullptr;
 		size_t size;
 		FILE *out = open_memstream(&members, &size);
 

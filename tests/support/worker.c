@@ -19,7 +19,7 @@ pid_t child_start(void)
 		return child;
 	}
 	prctl(PR_SET_PDEATHSIG, SIGKILL);
-	setrlimit(RLIMIT_CORE, &(struct rlimit){ 0 });
+	setrlimit(RLIMIT_CORE, &(struct rlimit){});
 	for (int number = 1; number < NSIG; number++)
 		signal(number, SIG_DFL);
 	return 0;
@@ -27,20 +27,19 @@ pid_t child_start(void)
 
 void process_pause(pid_t child)
 {
-	ck_assert(kill(child, SIGSTOP) == 0 && waitpid(child, NULL, WUNTRACED) == child);
+	ck_assert(kill(child, SIGSTOP) == 0 && waitpid(child, nullptr, WUNTRACED) == child);
 }
 
-static void exit_as_told(int signal, siginfo_t *order, void *context)
+static void exit_as_told(int, siginfo_t *order, void *)
 {
-	(void)signal, (void)context;
 	_exit(order->si_value.sival_int);
 }
 
-static _Noreturn void worker_run(int fd, int ready)
+[[noreturn]] static void worker_run(int fd, int ready)
 {
 	struct sockaddr_un address;
 
-	sigaction(SIGUSR1, &(struct sigaction){ .sa_sigaction = exit_as_told, .sa_flags = SA_SIGINFO }, NULL);
+	sigaction(SIGUSR1, &(struct sigaction){ .sa_sigaction = exit_as_told, .sa_flags = SA_SIGINFO }, nullptr);
 	if (address_from_path(getenv("STATD_SOCKET"), &address) < 0 ||
 	    connect(fd, (struct sockaddr *)&address, sizeof(address)) < 0 || write(ready, "", 1) < 0)
 		_exit(127);
@@ -120,7 +119,7 @@ json_t *findings_of(const char *kind)
 
 void send_descriptors(struct connection connection, const char *text, const int *fds, size_t count)
 {
-	_Alignas(struct cmsghdr) char control[CMSG_SPACE(DESCRIPTORS_MAX * sizeof(int))] = { 0 };
+	alignas(struct cmsghdr) char control[CMSG_SPACE(DESCRIPTORS_MAX * sizeof(int))] = {};
 	struct msghdr message = {
 		.msg_iov = &(struct iovec){ (char *)text, strlen(text) },
 		.msg_iovlen = 1,
@@ -141,7 +140,7 @@ size_t descriptors_of(pid_t pid)
 {
 	glob_t found;
 
-	ck_assert_int_eq(glob(format("/proc/%d/fd/*", pid), GLOB_NOSORT, NULL, &found), 0);
+	ck_assert_int_eq(glob(format("/proc/%d/fd/*", pid), GLOB_NOSORT, nullptr, &found), 0);
 
 	size_t count = found.gl_pathc;
 
@@ -154,5 +153,5 @@ uint64_t memory_of(pid_t pid, const char *field)
 	const char *line = strstr(file_read(format("/proc/%d/status", pid)), format("\n%s:", field));
 
 	ck_assert_ptr_nonnull(line);
-	return strtoull(strchr(line, ':') + 1, NULL, 10) * KIB;
+	return strtoull(strchr(line, ':') + 1, nullptr, 10) * KIB;
 }

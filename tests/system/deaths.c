@@ -10,7 +10,8 @@
 
 static void touch_memory(size_t size)
 {
-	if (mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0) == MAP_FAILED)
+	if (mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0) ==
+	    MAP_FAILED)
 		abort();
 }
 
@@ -25,8 +26,8 @@ static void work(void)
 	become(user_named("alice"));
 	statd_init("trainer");
 
-	statd_counter batches = statd_counter_get("batches", NULL);
-	statd_resource streams = statd_resource_get("stream", NULL, 0);
+	statd_counter batches = statd_counter_get("batches", nullptr);
+	statd_resource streams = statd_resource_get("stream", nullptr, 0);
 
 	statd_counter_add(batches, 1);
 	statd_span_begin(statd_span_get("epoch"), 0);
@@ -51,7 +52,7 @@ static void work_until_killed(void)
 static void work_until_a_fault(void)
 {
 	work();
-	*(volatile char *)mmap(NULL, 1, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) = 1;
+	*(volatile char *)mmap(nullptr, 1, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) = 1;
 }
 
 /* The container sees its own cgroup as the top. The older layout is mounted read-only there. */
@@ -203,7 +204,7 @@ END_TEST
 
 static void count_and_linger(void)
 {
-	statd_counter_add(statd_counter_get("jobs", NULL), 1);
+	statd_counter_add(statd_counter_get("jobs", nullptr), 1);
 	child_linger();
 }
 

@@ -57,7 +57,7 @@ static void enter_host(size_t host)
 {
 	static const char *top;
 
-	top = top ? top : format("%s", getcwd((char[PATH_MAX]){ 0 }, PATH_MAX));
+	top = top ? top : format("%s", getcwd((char[PATH_MAX]){}, PATH_MAX));
 
 	const char *folder = format("%s/%zu", top, host);
 
@@ -75,7 +75,7 @@ static void start_host(size_t host)
 
 static unsigned port_in_log(void)
 {
-	return (unsigned)strtoul(shell("sed -n 's/.*Listening on.*127.0.0.1://p' ../prometheus.log").out, NULL, 10);
+	return (unsigned)strtoul(shell("sed -n 's/.*Listening on.*127.0.0.1://p' ../prometheus.log").out, nullptr, 10);
 }
 
 static pid_t start_prometheus(void)
@@ -90,7 +90,7 @@ static pid_t start_prometheus(void)
 		execl("/bin/sh", "sh", "-c",
 		      "cd .. && exec prometheus --config.file=prometheus.yml --storage.tsdb.path=data "
 		      "--web.listen-address=127.0.0.1:0 >prometheus.log 2>&1",
-		      NULL);
+		      nullptr);
 		_exit(127);
 	}
 	WAIT_UNTIL((prometheus_port = port_in_log()));
@@ -106,17 +106,17 @@ static double query(const char *expression)
 	                                                    "Content-Type: application/x-www-form-urlencoded\r\n\r\n%s",
 	                                                    strlen(body), body)));
 	const char *json = strstr(reply, "\r\n\r\n{");
-	json_t *value = json ? at(parsed(json), "data/result/0/value/1") : NULL;
+	json_t *value = json ? at(parsed(json), "data/result/0/value/1") : nullptr;
 
-	return value ? strtod(json_string_value(value), NULL) : -1;
+	return value ? strtod(json_string_value(value), nullptr) : -1;
 }
 
 static void do_jobs(int count)
 {
 	statd_init("trainer");
 	for (int i = 0; i < count; i++) {
-		statd_counter_add(statd_counter_get("jobs.done", NULL), 1);
-		statd_timer_observe(statd_timer_get("job.cost", NULL), 3 * MILLISECOND);
+		statd_counter_add(statd_counter_get("jobs.done", nullptr), 1);
+		statd_timer_observe(statd_timer_get("job.cost", nullptr), 3 * MILLISECOND);
 	}
 }
 

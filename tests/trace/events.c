@@ -42,7 +42,7 @@ static int event_compare(const void *left, const void *right)
 
 static void find_parents(struct events events)
 {
-	const struct event *around = NULL;
+	const struct event *around = nullptr;
 
 	for (struct event *span = events.items; span < events.items + events.count; span++) {
 		if (span->phase != 'X')

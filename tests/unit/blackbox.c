@@ -279,7 +279,7 @@ START_TEST(a_sender_that_is_gone_before_it_is_accepted_is_counted)
 
 	process_pause(daemon);
 
-	struct worker worker = worker_start(NULL);
+	struct worker worker = worker_start(nullptr);
 
 	notify(worker.connection, "hello", "{'app':'brief'}");
 	notify(worker.connection, "push", "{'counters':{'n':4},'gauges':{'g':1}}");
@@ -322,7 +322,7 @@ START_TEST(any_program_can_be_tracked_and_untracked)
 	daemon_start("");
 	prctl(PR_SET_NAME, "a) b (\xe4\xb8");
 
-	struct worker worker = worker_start(NULL);
+	struct worker worker = worker_start(nullptr);
 	struct connection connection = connection_open();
 	int64_t id = integer_at(call(connection, "track", "{'pid':%d}", worker.pid), "id");
 
@@ -350,11 +350,11 @@ START_TEST(a_tree_is_tracked_now_and_later)
 {
 	daemon_start("");
 
-	struct worker early = worker_start(NULL);
+	struct worker early = worker_start(nullptr);
 
 	ask("track", "{'pid':%d,'tree':true}", getpid());
 
-	struct worker late = worker_start(NULL);
+	struct worker late = worker_start(nullptr);
 
 	WAIT_UNTIL(at(ask("dump", "{}"), format("processes/pid=%d", late.pid)));
 	ck_assert_str_eq(string_at(process_of(early.pid), "state"), "running");

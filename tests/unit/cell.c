@@ -98,7 +98,7 @@ START_TEST(a_timer_has_exact_extremes_and_near_percentiles)
 	for (int round = 0; round < ROUNDS; round++) {
 		uint64_t values[VALUES_MAX];
 		size_t count = draw_count();
-		union cell cell = { 0 };
+		union cell cell = {};
 
 		draw(values, count);
 		observe(&cell, values, count);
@@ -117,12 +117,12 @@ END_TEST
 START_TEST(merged_timers_equal_one_that_saw_everything)
 {
 	for (int round = 0; round < ROUNDS; round++) {
-		union cell whole = { 0 }, merged = { 0 };
+		union cell whole = {}, merged = {};
 
 		for (uint64_t parts = random_below(6); parts; parts--) {
 			uint64_t values[VALUES_MAX];
 			size_t count = draw_count();
-			union cell part = { 0 };
+			union cell part = {};
 
 			draw(values, count);
 			observe(&part, values, count);
@@ -142,9 +142,9 @@ END_TEST
 START_TEST(subtracting_a_timer_leaves_what_came_later)
 {
 	for (int round = 0; round < 5 * ROUNDS; round++) {
-		uint64_t values[2 * VALUES_MAX] = { 0 };
+		uint64_t values[2 * VALUES_MAX] = {};
 		size_t before = draw_count(), after = draw_count();
-		union cell cell = { 0 }, earlier = { 0 };
+		union cell cell = {}, earlier = {};
 
 		draw(values, before + after);
 		observe(&cell, values, before);
@@ -161,7 +161,7 @@ END_TEST
 START_TEST(counts_stop_instead_of_wrapping)
 {
 	const uint64_t longest[] = { COUNT_MAX, COUNT_MAX, COUNT_MAX };
-	union cell counter = { .counter = COUNT_MAX - 1 }, timer = { 0 };
+	union cell counter = { .counter = COUNT_MAX - 1 }, timer = {};
 
 	ck_assert_uint_eq(count_add(COUNT_MAX - 2, 1), COUNT_MAX - 1);
 	ck_assert_uint_eq(count_add(UINT64_MAX, 2), COUNT_MAX);
@@ -182,7 +182,7 @@ END_TEST
 
 static union cell resource_of(uint64_t acquired, uint64_t released, int64_t settled)
 {
-	union cell cell = { 0 };
+	union cell cell = {};
 
 	ck_assert_int_eq(resource_cover(&cell.resource), 0);
 	resource_update(&cell.resource->counts, &(struct resource_counts){ .acquired = { acquired, 8 * acquired },
@@ -194,11 +194,11 @@ static union cell resource_of(uint64_t acquired, uint64_t released, int64_t sett
 
 START_TEST(a_resource_is_live_by_what_nobody_released_or_settled)
 {
-	union cell sum = { 0 };
+	union cell sum = {};
 	int64_t live = 0;
 	uint64_t attempts = 0;
 
-	ck_assert_int_eq(resource_balance(NULL).count, 0);
+	ck_assert_int_eq(resource_balance(nullptr).count, 0);
 	for (int round = 0; round < ROUNDS; round++) {
 		uint64_t acquired = random_below(1000), released = random_below(1000);
 		int64_t settled = (int64_t)random_below(200) - 100;

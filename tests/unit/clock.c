@@ -34,7 +34,7 @@ static void pass_samples(pid_t pid)
 
 static void beat_and_linger(void)
 {
-	statd_counter_add(statd_counter_get("jobs", NULL), 1);
+	statd_counter_add(statd_counter_get("jobs", nullptr), 1);
 	statd_heartbeat_beat(statd_heartbeat_get("loop", 3600 * SECOND));
 	child_linger();
 }
@@ -84,7 +84,7 @@ START_TEST(a_step_makes_no_process_another)
 
 	WAIT_UNTIL(total_of("jobs") == 1);
 	for (size_t i = 0; i < LENGTH(steps); i++) {
-		struct worker worker = worker_start(NULL);
+		struct worker worker = worker_start(nullptr);
 
 		call(worker.connection, "status", "{}");
 		step_clock(steps[i]);

@@ -22,7 +22,7 @@ static pid_t devices_start(void)
 	if (pid == 0) {
 		setenv("LD_LIBRARY_PATH", standin, 1);
 		execl("/bin/sh", "sh", "-c", "exec statd-devices --driver-root drivers --interval 20ms 2>>devices.log",
-		      NULL);
+		      nullptr);
 		_exit(127);
 	}
 	return pid;

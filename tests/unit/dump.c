@@ -145,7 +145,7 @@ START_TEST(a_large_dump_has_each_series_once_in_order)
 
 	ck_assert_uint_eq(json_array_size(all), COUNT);
 	json_array_foreach(all, i, one)
-		if (strtoul(string_at(one, "name") + 1, NULL, 10) != i || integer_at(one, "total") != 2 * (int64_t)i)
+		if (strtoul(string_at(one, "name") + 1, nullptr, 10) != i || integer_at(one, "total") != 2 * (int64_t)i)
 			ck_abort_msg("series %zu is %s", i, json_dumps(one, 0));
 }
 END_TEST
@@ -174,7 +174,7 @@ static void assert_each_once(json_t *all, pid_t pid, int count)
 
 	json_array_foreach(all, i, one)
 		if (!pid || json_integer_value(at(one, "pid")) == pid)
-			ck_assert_int_eq(strtol(string_at(one, "labels/a"), NULL, 10), seen++);
+			ck_assert_int_eq(strtol(string_at(one, "labels/a"), nullptr, 10), seen++);
 	ck_assert_int_eq(seen, count);
 }
 
@@ -279,7 +279,7 @@ END_TEST
 
 START_TEST(the_last_period_shows_what_came_in_it_and_then_nothing)
 {
-	json_t *all = NULL;
+	json_t *all = nullptr;
 
 	daemon_start("--period 200ms");
 	ask("push", "{'counters':{'c':7},'timers':{'t':[1,9000000]}}");
@@ -307,7 +307,7 @@ START_TEST(a_rate_is_by_the_time_that_really_passed)
 {
 	pid_t daemon = daemon_start("--period 500ms");
 	struct worker worker = worker_with("a", 1000);
-	json_t *all = NULL;
+	json_t *all = nullptr;
 
 	/* The pause stretches the period that holds the push, unless that has just ended. */
 	process_pause(daemon);

@@ -197,7 +197,7 @@ END_TEST
 
 static void count_and_linger(void)
 {
-	statd_counter_add(statd_counter_get("jobs", NULL), 5);
+	statd_counter_add(statd_counter_get("jobs", nullptr), 5);
 	child_linger();
 }
 
@@ -293,7 +293,7 @@ START_TEST(a_newer_store_is_refused_untouched)
 
 	store_one_counter();
 	ck_assert_int_eq(sqlite3_open(STORE, &store), SQLITE_OK);
-	ck_assert_int_eq(sqlite3_exec(store, "PRAGMA user_version = 9999", NULL, NULL, NULL), SQLITE_OK);
+	ck_assert_int_eq(sqlite3_exec(store, "PRAGMA user_version = 9999", nullptr, nullptr, nullptr), SQLITE_OK);
 	sqlite3_close(store);
 	ck_assert_int_eq(shell("cp -r state copy").status, 0);
 
@@ -334,9 +334,9 @@ static void limit_daemon(int resource, rlim_t limit)
 {
 	struct rlimit limits;
 
-	ck_assert_int_eq(prlimit(daemon_pid, resource, NULL, &limits), 0);
+	ck_assert_int_eq(prlimit(daemon_pid, resource, nullptr, &limits), 0);
 	limits.rlim_cur = least(limit, limits.rlim_max);
-	ck_assert_int_eq(prlimit(daemon_pid, resource, &limits, NULL), 0);
+	ck_assert_int_eq(prlimit(daemon_pid, resource, &limits, nullptr), 0);
 }
 
 static void lift_file_size_limit(void)
@@ -346,7 +346,7 @@ static void lift_file_size_limit(void)
 
 static long log_lines(void)
 {
-	return strtol(shell("wc -l <statd.log").out, NULL, 10);
+	return strtol(shell("wc -l <statd.log").out, nullptr, 10);
 }
 
 START_TEST(a_store_with_no_room_refuses_changes_and_recovers)

@@ -22,8 +22,8 @@ static void note(struct verdicts *verdicts, bool found, const struct growth_verd
 
 static struct verdicts judge_resource(uint64_t (*shape)(uint64_t sample))
 {
-	struct verdicts verdicts = { 0 };
-	struct growth growth = { 0 };
+	struct verdicts verdicts = {};
+	struct growth growth = {};
 	struct growth_verdict verdict;
 
 	for (unsigned i = 0; i < SAMPLES; i++)
@@ -33,8 +33,8 @@ static struct verdicts judge_resource(uint64_t (*shape)(uint64_t sample))
 
 static struct verdicts judge_rss(uint64_t (*shape)(uint64_t sample))
 {
-	struct verdicts verdicts = { 0 };
-	struct growth_pair growth = { 0 };
+	struct verdicts verdicts = {};
+	struct growth_pair growth = {};
 	struct growth_verdict verdict;
 
 	for (unsigned i = 0; i < SAMPLES; i++)
@@ -78,9 +78,8 @@ static uint64_t cache_of_random_keys(uint64_t i)
 	return 100 * MIB + (uint64_t)((double)GIB * (1 - exp(-(double)i / 150)));
 }
 
-static uint64_t noise(uint64_t i)
+static uint64_t noise(uint64_t)
 {
-	(void)i;
 	return GIB + random_below(GIB);
 }
 

@@ -18,7 +18,7 @@ static size_t descriptors_at_rest;
 static size_t tcp_sockets_of(pid_t pid)
 {
 	shell("awk '{ print \"socket:[\" $10 \"]\" }' /proc/net/tcp* >sockets");
-	return strtoul(shell("readlink /proc/%d/fd/* | grep -cFxf sockets", pid).out, NULL, 10);
+	return strtoul(shell("readlink /proc/%d/fd/* | grep -cFxf sockets", pid).out, nullptr, 10);
 }
 
 static void start(void)
@@ -115,7 +115,7 @@ START_TEST(ipv6_is_served_where_the_host_has_it)
 	daemon_start("--metrics '[::1]:0'");
 	ask("push", "{'counters':{'jobs':3}}");
 	ASSERT_CONTAINS(file_read("statd.log"), url);
-	address.sin6_port = htons((uint16_t)strtoul(strstr(file_read("statd.log"), url) + strlen(url), NULL, 10));
+	address.sin6_port = htons((uint16_t)strtoul(strstr(file_read("statd.log"), url) + strlen(url), nullptr, 10));
 	ck_assert_int_eq(connect(fd, (struct sockaddr *)&address, sizeof(address)), 0);
 	ck_assert_int_gt(write(fd, GET_METRICS, strlen(GET_METRICS)), 0);
 	ck_assert(sum_samples(http_body(http_rest(fd)), "jobs_total{") == 3);
@@ -320,14 +320,14 @@ START_TEST(without_descriptors_it_pauses_and_goes_on)
 	struct rlimit before, tight;
 
 	start();
-	ck_assert_int_eq(prlimit(daemon_pid, RLIMIT_NOFILE, NULL, &before), 0);
+	ck_assert_int_eq(prlimit(daemon_pid, RLIMIT_NOFILE, nullptr, &before), 0);
 	tight = (struct rlimit){ 3, before.rlim_max };
-	ck_assert_int_eq(prlimit(daemon_pid, RLIMIT_NOFILE, &tight, NULL), 0);
+	ck_assert_int_eq(prlimit(daemon_pid, RLIMIT_NOFILE, &tight, nullptr), 0);
 
 	int waiting = http_open(port, GET_METRICS);
 
 	WAIT_UNTIL(strstr(file_read("statd.log"), "cannot accept scrapes"));
-	ck_assert_int_eq(prlimit(daemon_pid, RLIMIT_NOFILE, &before, NULL), 0);
+	ck_assert_int_eq(prlimit(daemon_pid, RLIMIT_NOFILE, &before, nullptr), 0);
 	ASSERT_CONTAINS(http_body(http_rest(waiting)), "jobs_total");
 	stop();
 }

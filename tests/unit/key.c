@@ -46,7 +46,7 @@ static void shuffle(struct label *list, size_t count)
 START_TEST(labels_in_any_order_come_back_sorted)
 {
 	for (int round = 0; round < ROUNDS; round++) {
-		struct label sorted[LABELS_MAX], mixed[LABELS_MAX], label = { 0 };
+		struct label sorted[LABELS_MAX], mixed[LABELS_MAX], label = {};
 		size_t count = draw_labels(sorted);
 		enum kind kind = (enum kind)(KIND_COUNTER + random_below(4));
 		char buffer[KEY_BYTES_MAX];
@@ -69,13 +69,13 @@ START_TEST(keys_sort_by_name_then_kind_then_labels)
 {
 	char buffers[7][KEY_BYTES_MAX];
 	struct key keys[] = {
-		key_of(buffers[0], KIND_COUNTER, "a", NULL, 0),
+		key_of(buffers[0], KIND_COUNTER, "a", nullptr, 0),
 		key_of(buffers[1], KIND_COUNTER, "a", (struct label[]){ { "k", "" } }, 1),
 		key_of(buffers[2], KIND_COUNTER, "a", (struct label[]){ { "k", "v" } }, 1),
 		key_of(buffers[3], KIND_COUNTER, "a", (struct label[]){ { "kv", "" } }, 1),
-		key_of(buffers[4], KIND_RESOURCE, "a", NULL, 0),
-		key_of(buffers[5], KIND_COUNTER, "a\x01", NULL, 0),
-		key_of(buffers[6], KIND_COUNTER, "\u00e9", NULL, 0),
+		key_of(buffers[4], KIND_RESOURCE, "a", nullptr, 0),
+		key_of(buffers[5], KIND_COUNTER, "a\x01", nullptr, 0),
+		key_of(buffers[6], KIND_COUNTER, "\u00e9", nullptr, 0),
 	};
 
 	for (size_t i = 0; i < LENGTH(keys); i++) {
@@ -90,7 +90,7 @@ END_TEST
 
 START_TEST(each_bad_name_or_label_has_its_own_error)
 {
-	struct label many[LABELS_MAX + 1] = { 0 };
+	struct label many[LABELS_MAX + 1] = {};
 	struct labels labels;
 
 	ck_assert_int_eq(name_check("", 0), -EINVAL);
@@ -127,7 +127,7 @@ END_TEST
 /* Builds the key again from its parts. */
 static bool is_canonical(struct key key)
 {
-	struct label list[LABELS_MAX], label = { 0 };
+	struct label list[LABELS_MAX], label = {};
 	char buffer[KEY_BYTES_MAX];
 	size_t count = 0;
 
@@ -169,7 +169,7 @@ START_TEST(a_description_is_cut_to_fit)
 
 	for (size_t capacity = 1; capacity < sizeof(text); capacity++)
 		ck_assert_str_eq(key_describe(text, capacity, key), format("%.*s", (int)capacity - 1, "q{a=1,b=2}"));
-	ck_assert_str_eq(key_describe(text, sizeof(text), key_of(buffer, KIND_COUNTER, "q", NULL, 0)), "q");
+	ck_assert_str_eq(key_describe(text, sizeof(text), key_of(buffer, KIND_COUNTER, "q", nullptr, 0)), "q");
 }
 END_TEST
 

@@ -15,7 +15,7 @@ static size_t count_of(const char *glob, const char *kind)
 
 static void exec_runtime(void)
 {
-	execl(built("programs/runtime"), "runtime", NULL);
+	execl(built("programs/runtime"), "runtime", nullptr);
 }
 
 START_TEST(every_figure_of_the_runtime_arrives)
@@ -24,7 +24,7 @@ START_TEST(every_figure_of_the_runtime_arrives)
 
 	pid_t child = client_start(exec_runtime);
 
-	ck_assert_int_eq(waitpid(child, NULL, WUNTRACED), child);
+	ck_assert_int_eq(waitpid(child, nullptr, WUNTRACED), child);
 	ck_assert_uint_eq(count_of("acl.*", "resource"), 47);
 	ck_assert_uint_eq(count_of("queue.*", "counter"), 46);
 	ck_assert_uint_eq(count_of("queue.*", "gauge"), 7);
@@ -59,7 +59,7 @@ static int64_t run_example(const char *options)
 	ck_assert_msg(outcome.status == 0, "%s", outcome.err);
 	ASSERT_CONTAINS(outcome.out, "moved ");
 	WAIT_UNTIL(length_at(ask("dump", "{}"), "processes") == 0);
-	return strtoll(strstr(outcome.out, "moved ") + strlen("moved "), NULL, 10);
+	return strtoll(strstr(outcome.out, "moved ") + strlen("moved "), nullptr, 10);
 }
 
 START_TEST(the_example_counts_every_message_and_raises_nothing)

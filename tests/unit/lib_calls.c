@@ -20,8 +20,8 @@ START_TEST(the_same_series_has_one_handle)
 	ck_assert_uint_ne(statd_counter_get("c", LABELS("a", "2", "b", "1")).id, id);
 	ck_assert_uint_ne(statd_gauge_get("c", LABELS("a", "1", "b", "2")).id, id);
 	ck_assert_uint_ne(statd_counter_get("c", LABELS("a", "")).id, 0);
-	id = statd_counter_get("c", NULL).id;
-	ck_assert_uint_eq(statd_counter_get("c", (const char *const[]){ NULL }).id, id);
+	id = statd_counter_get("c", nullptr).id;
+	ck_assert_uint_eq(statd_counter_get("c", (const char *const[]){ nullptr }).id, id);
 }
 END_TEST
 
@@ -29,17 +29,17 @@ END_TEST
 
 START_TEST(a_bad_get_says_why)
 {
-	ASSERT_REFUSED(statd_counter_get(NULL, NULL), EINVAL);
-	ASSERT_REFUSED(statd_counter_get("", NULL), EINVAL);
-	ASSERT_REFUSED(statd_gauge_get(repeated(201), NULL), ENAMETOOLONG);
-	ASSERT_REFUSED(statd_timer_get("caf\xe9", NULL), EILSEQ);
+	ASSERT_REFUSED(statd_counter_get(nullptr, nullptr), EINVAL);
+	ASSERT_REFUSED(statd_counter_get("", nullptr), EINVAL);
+	ASSERT_REFUSED(statd_gauge_get(repeated(201), nullptr), ENAMETOOLONG);
+	ASSERT_REFUSED(statd_timer_get("caf\xe9", nullptr), EILSEQ);
 	ASSERT_REFUSED(statd_counter_get("c", LABELS("lonely")), EINVAL);
 	ASSERT_REFUSED(statd_counter_get("c", LABELS("", "v")), EINVAL);
 	ASSERT_REFUSED(statd_counter_get("c", LABELS("k", "\xff")), EILSEQ);
 	ASSERT_REFUSED(statd_counter_get("c", LABELS("k", repeated(257))), ENAMETOOLONG);
 	ASSERT_REFUSED(statd_counter_get("c", LABELS(repeated(257), "v")), ENAMETOOLONG);
 	ASSERT_REFUSED(statd_counter_get("c", LABELS("k", "1", "j", "2", "k", "1")), EEXIST);
-	ASSERT_REFUSED(statd_resource_get("r", NULL, 2), EINVAL);
+	ASSERT_REFUSED(statd_resource_get("r", nullptr, 2), EINVAL);
 	ASSERT_REFUSED(statd_heartbeat_get("h", 0), EINVAL);
 	ASSERT_REFUSED(statd_span_get(""), EINVAL);
 }
@@ -47,7 +47,7 @@ END_TEST
 
 START_TEST(the_largest_key_fits_and_one_label_more_does_not)
 {
-	const char *labels[2 * 17 + 1] = { 0 };
+	const char *labels[2 * 17 + 1] = {};
 
 	for (size_t i = 0; i < LENGTH(labels) - 1; i++)
 		labels[i] = format("%0256zu", 100 - i);
@@ -76,7 +76,7 @@ END_TEST
 
 START_TEST(inert_handles_do_nothing_and_updates_keep_errno)
 {
-	statd_counter real = statd_counter_get("real", NULL);
+	statd_counter real = statd_counter_get("real", nullptr);
 	const uint32_t ids[] = { 0, 123456789 };
 
 	for (size_t i = 0; i < LENGTH(ids); i++) {
@@ -97,9 +97,8 @@ START_TEST(inert_handles_do_nothing_and_updates_keep_errno)
 		REQUIRE(errno == EDOM);
 		ck_assert_uint_eq(statd_counter_value((statd_counter){ ids[i] }), 0);
 		ck_assert_double_eq(statd_gauge_value((statd_gauge){ ids[i] }), 0);
-		ck_assert_int_eq(statd_timer_read((statd_timer){ ids[i] }, &(statd_timer_summary){ 0 }), -EINVAL);
-		ck_assert_int_eq(statd_resource_read((statd_resource){ ids[i] }, &(statd_resource_summary){ 0 }),
-		                 -EINVAL);
+		ck_assert_int_eq(statd_timer_read((statd_timer){ ids[i] }, &(statd_timer_summary){}), -EINVAL);
+		ck_assert_int_eq(statd_resource_read((statd_resource){ ids[i] }, &(statd_resource_summary){}), -EINVAL);
 	}
 	ck_assert_uint_eq(statd_counter_value(real), 2);
 }
@@ -107,7 +106,7 @@ END_TEST
 
 START_TEST(a_counter_stops_instead_of_wrapping)
 {
-	statd_counter near = statd_counter_get("near", NULL), far = statd_counter_get("far", NULL);
+	statd_counter near = statd_counter_get("near", nullptr), far = statd_counter_get("far", nullptr);
 
 	statd_counter_add(near, INT64_MAX - 1);
 	ck_assert_uint_eq(statd_counter_value(near), INT64_MAX - 1);
@@ -121,7 +120,7 @@ END_TEST
 
 START_TEST(a_gauge_is_set_and_stepped)
 {
-	statd_gauge gauge = statd_gauge_get("g", NULL);
+	statd_gauge gauge = statd_gauge_get("g", nullptr);
 
 	ck_assert_double_eq(statd_gauge_value(gauge), 0);
 	statd_gauge_set(gauge, 2.5);
@@ -134,7 +133,7 @@ END_TEST
 
 START_TEST(a_timer_reads_back)
 {
-	statd_timer timer = statd_timer_get("t", NULL);
+	statd_timer timer = statd_timer_get("t", nullptr);
 	statd_timer_summary summary;
 
 	ck_assert(statd_timer_read(timer, &summary) == 0 && summary.count == 0 && summary.min_ns == 0);
@@ -150,13 +149,13 @@ START_TEST(a_timer_reads_back)
 	statd_timer_observe(timer, 0);
 	statd_timer_observe(timer, UINT64_MAX);
 	ck_assert(statd_timer_read(timer, &summary) == 0 && summary.min_ns == 0 && summary.max_ns == INT64_MAX);
-	ck_assert_int_eq(statd_timer_read(timer, NULL), -EINVAL);
+	ck_assert_int_eq(statd_timer_read(timer, nullptr), -EINVAL);
 }
 END_TEST
 
 START_TEST(a_resource_reads_back)
 {
-	statd_resource resource = statd_resource_get("r", NULL, 0);
+	statd_resource resource = statd_resource_get("r", nullptr, 0);
 	statd_resource_summary summary;
 
 	for (int i = 0; i < 4; i++)
@@ -189,18 +188,18 @@ START_TEST(the_app_is_named_once)
 	ck_assert_int_eq(statd_init(repeated(201)), -ENAMETOOLONG);
 	ck_assert_int_eq(statd_init("trainer"), 0);
 	ck_assert_int_eq(statd_init("trainer"), 0);
-	ck_assert_int_eq(statd_init(NULL), 0);
+	ck_assert_int_eq(statd_init(nullptr), 0);
 	ck_assert_int_eq(statd_init("other"), -EALREADY);
 }
 END_TEST
 
 START_TEST(a_bad_report_says_why)
 {
-	ck_assert_int_eq(statd_report(NULL, NULL, NULL, "text"), -EINVAL);
-	ck_assert_int_eq(statd_report("", NULL, NULL, "text"), -EINVAL);
-	ck_assert_int_eq(statd_report("kind", NULL, NULL, NULL), -EINVAL);
-	ck_assert_int_eq(statd_report(repeated(32), NULL, NULL, "text"), -ENAMETOOLONG);
-	ck_assert_int_eq(statd_report(repeated(31), NULL, NULL, "text"), 0);
+	ck_assert_int_eq(statd_report(nullptr, nullptr, nullptr, "text"), -EINVAL);
+	ck_assert_int_eq(statd_report("", nullptr, nullptr, "text"), -EINVAL);
+	ck_assert_int_eq(statd_report("kind", nullptr, nullptr, nullptr), -EINVAL);
+	ck_assert_int_eq(statd_report(repeated(32), nullptr, nullptr, "text"), -ENAMETOOLONG);
+	ck_assert_int_eq(statd_report(repeated(31), nullptr, nullptr, "text"), 0);
 }
 END_TEST
 

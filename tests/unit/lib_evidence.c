@@ -32,7 +32,7 @@ static json_t *main_thread_of(pid_t pid)
 	return at(process_of(pid), format("threads/tid=%d", pid));
 }
 
-_Noreturn static void keep_busy(void)
+[[noreturn]] static void keep_busy(void)
 {
 	statd_heartbeat heartbeat = statd_heartbeat_get("busy", 60 * SECOND);
 
@@ -122,9 +122,8 @@ START_TEST(nesting_past_the_limit_is_counted_and_unwinds)
 }
 END_TEST
 
-static void end_inside_a_span(size_t number)
+static void end_inside_a_span(size_t)
 {
-	(void)number;
 	begin("abandoned");
 	end("never begun");
 }
@@ -169,7 +168,7 @@ END_TEST
 static void be_killed_at_work(void)
 {
 	count("adds", 12);
-	statd_resource_acquired(statd_resource_get("stream", NULL, 0), 64);
+	statd_resource_acquired(statd_resource_get("stream", nullptr, 0), 64);
 	statd_step(41);
 	begin("step");
 	begin("matmul");
@@ -199,9 +198,10 @@ END_TEST
 
 static void spike_and_exit(void)
 {
-	void *spike = mmap(NULL, 64 * MIB, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0);
+	void *spike =
+		mmap(nullptr, 64 * MIB, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0);
 
-	REQUIRE(spike != MAP_FAILED && munmap(spike, 64 * MIB) == 0 && statd_init(NULL) == 0);
+	REQUIRE(spike != MAP_FAILED && munmap(spike, 64 * MIB) == 0 && statd_init(nullptr) == 0);
 	exit(256 + 3);
 }
 
@@ -233,7 +233,7 @@ START_TEST(a_report_becomes_a_finding)
 	ck_assert_str_eq(string_at(finding, "op"), "step");
 	ck_assert_str_eq(string_at(finding, "message"), "The loss \"rose\"\n?.");
 
-	ck_assert_int_eq(statd_report("long", NULL, NULL, format("%05000d", 0)), 0);
+	ck_assert_int_eq(statd_report("long", nullptr, nullptr, format("%05000d", 0)), 0);
 	WAIT_UNTIL(finding_count("long") == 1);
 	ck_assert_uint_eq(strlen(string_at(findings_of("long"), "0/message")), 1000);
 	ck_assert(json_is_null(at(findings_of("long"), "0/name")));
@@ -243,7 +243,7 @@ END_TEST
 START_TEST(the_first_and_the_latest_reports_wait_for_a_late_daemon)
 {
 	for (int i = 0; i < 200; i++)
-		ck_assert_int_eq(statd_report(i == 100 ? "cause" : "note", NULL, NULL, format("%d", i)), 0);
+		ck_assert_int_eq(statd_report(i == 100 ? "cause" : "note", nullptr, nullptr, format("%d", i)), 0);
 	daemon_start("");
 	WAIT_UNTIL(finding_count("note") == 16 + 63);
 	for (int i = 0; i < 16 + 63; i++)

@@ -31,7 +31,7 @@ static void add_known_count(size_t number)
 
 static void count_fork_and_wait(void)
 {
-	counter = statd_counter_get("exact", NULL);
+	counter = statd_counter_get("exact", nullptr);
 	threads_run(4, add_known_count);
 
 	pid_t child = fork();
@@ -46,14 +46,14 @@ static void count_fork_and_wait(void)
 
 static void count_and_exit_at_once(void)
 {
-	counter = statd_counter_get("exact", NULL);
+	counter = statd_counter_get("exact", nullptr);
 	threads_run(4, add_known_count);
 	_exit(0);
 }
 
 static void count_and_be_killed(void)
 {
-	counter = statd_counter_get("exact", NULL);
+	counter = statd_counter_get("exact", nullptr);
 	threads_run(4, add_known_count);
 	raise(SIGKILL);
 }
@@ -84,8 +84,8 @@ END_TEST
 
 static void use_old_handles(void)
 {
-	statd_gauge gauge = statd_gauge_get("level", NULL);
-	statd_timer timer = statd_timer_get("cost", NULL);
+	statd_gauge gauge = statd_gauge_get("level", nullptr);
+	statd_timer timer = statd_timer_get("cost", nullptr);
 	statd_timer_summary summary;
 
 	REQUIRE(statd_counter_value(counter) == 0 && statd_gauge_value(gauge) == 0);
@@ -94,21 +94,21 @@ static void use_old_handles(void)
 	statd_timer_observe(timer, 10);
 	REQUIRE(statd_counter_value(counter) == 5 && statd_gauge_value(gauge) == 2);
 	REQUIRE(statd_timer_read(timer, &summary) == 0 && summary.count == 1 && summary.max_ns == 10);
-	REQUIRE(statd_counter_get("adds", NULL).id == counter.id);
+	REQUIRE(statd_counter_get("adds", nullptr).id == counter.id);
 }
 
 START_TEST(a_child_starts_from_zero_with_the_old_handles)
 {
 	daemon_start("");
-	counter = statd_counter_get("adds", NULL);
+	counter = statd_counter_get("adds", nullptr);
 	statd_counter_add(counter, 100);
-	statd_gauge_set(statd_gauge_get("level", NULL), 7);
-	statd_timer_observe(statd_timer_get("cost", NULL), 11);
+	statd_gauge_set(statd_gauge_get("level", nullptr), 7);
+	statd_timer_observe(statd_timer_get("cost", nullptr), 11);
 
 	pid_t child = client_run(use_old_handles);
 
 	ck_assert_uint_eq(statd_counter_value(counter), 100);
-	ck_assert_double_eq(statd_gauge_value(statd_gauge_get("level", NULL)), 7);
+	ck_assert_double_eq(statd_gauge_value(statd_gauge_get("level", nullptr)), 7);
 	ck_assert_int_eq(integer_at(process_ended(child), "ppid"), getpid());
 	ck_assert_int_eq(total_of("adds"), 105);
 }
@@ -147,9 +147,9 @@ static void fork_among_busy_threads(pid_t (*how)(void))
 {
 	daemon_start("");
 	fork_somehow = how;
-	counter = statd_counter_get("children", NULL);
+	counter = statd_counter_get("children", nullptr);
 	statd_counter_add(counter, 1000);
-	pthread_barrier_init(&all_started, NULL, 3);
+	pthread_barrier_init(&all_started, nullptr, 3);
 	threads_run(3, fork_or_keep_busy);
 	ck_assert_uint_eq(statd_counter_value(counter), 1000);
 	ck_assert_int_eq(total_of("children"), 1200);
@@ -170,7 +170,7 @@ END_TEST
 
 static void count_and_fork_raw(void)
 {
-	counter = statd_counter_get("adds", NULL);
+	counter = statd_counter_get("adds", nullptr);
 	statd_counter_add(counter, 0);
 
 	pid_t child = raw_fork();
@@ -201,7 +201,7 @@ END_TEST
 static void count_and_exec(void)
 {
 	count("life.atexit", 10);
-	execl(built("programs/lifetime"), "lifetime", NULL);
+	execl(built("programs/lifetime"), "lifetime", nullptr);
 }
 
 START_TEST(exec_is_one_process_with_both_segments)
@@ -219,7 +219,7 @@ END_TEST
 
 static void acquire(int how_many)
 {
-	resource = statd_resource_get("stream", NULL, 0);
+	resource = statd_resource_get("stream", nullptr, 0);
 	for (int i = 0; i < how_many; i++)
 		statd_resource_acquired(resource, 10);
 }
@@ -293,7 +293,7 @@ START_TEST(a_parent_that_exits_to_daemonize_has_not_leaked)
 		process_ended(client_run(daemonize));
 		client_await_breakpoint();
 		client_resume();
-		process_ended(wait(NULL));
+		process_ended(wait(nullptr));
 		ck_assert_uint_eq(length_at(ask("dump", "{}"), "findings"), 0);
 	}
 }
@@ -308,8 +308,8 @@ static void leak_after_a_child_has_come_and_gone(void)
 	if (child == 0)
 		_exit(0);
 	REQUIRE(status_of(child) == 0);
-	statd_resource_acquired(statd_resource_get("calls", NULL, 0), 0);
-	statd_resource_get("calls", NULL, STATD_UNPAIRED);
+	statd_resource_acquired(statd_resource_get("calls", nullptr, 0), 0);
+	statd_resource_get("calls", nullptr, STATD_UNPAIRED);
 }
 
 static void leak_beside_a_zombie_and_a_helper(void)
@@ -318,7 +318,7 @@ static void leak_beside_a_zombie_and_a_helper(void)
 	if (fork() == 0)
 		_exit(0);
 	if (fork() == 0)
-		_exit(execlp("sleep", "sleep", "3", NULL));
+		_exit(execlp("sleep", "sleep", "3", nullptr));
 	usleep(1100000); /* past the time that daemonizing may take */
 }
 
@@ -354,7 +354,7 @@ START_TEST(a_child_keeps_the_app_and_the_socket_unless_it_chooses)
 {
 	daemon_start("");
 	setenv("STATD_APP", "trainer", 1);
-	ck_assert_int_eq(statd_init(NULL), 0);
+	ck_assert_int_eq(statd_init(nullptr), 0);
 	ck_assert_str_eq(string_at(process_of(getpid()), "app"), "trainer");
 	ck_assert_str_eq(string_at(process_ended(client_run(name_itself)), "app"), "loader");
 	ck_assert_str_eq(string_at(process_ended(client_run(forget_the_environment)), "app"), "trainer");

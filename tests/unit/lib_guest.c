@@ -12,7 +12,7 @@
 
 static void end_the_main_thread(void)
 {
-	execl(built("programs/main_exits"), "main_exits", NULL);
+	execl(built("programs/main_exits"), "main_exits", nullptr);
 }
 
 START_TEST(a_program_ends_when_its_own_threads_do)
@@ -39,8 +39,8 @@ static void count_where_no_thread_can_start(void)
 	pthread_t thread;
 
 	REQUIRE(getuid() != 0 || setuid(NOBODY) == 0);
-	REQUIRE(setrlimit(RLIMIT_NPROC, &(struct rlimit){ 0 }) == 0);
-	REQUIRE(pthread_create(&thread, NULL, do_nothing, NULL) != 0);
+	REQUIRE(setrlimit(RLIMIT_NPROC, &(struct rlimit){}) == 0);
+	REQUIRE(pthread_create(&thread, nullptr, do_nothing, nullptr) != 0);
 	count("adds", 3);
 	_exit(0);
 }
@@ -105,9 +105,9 @@ static void require_descriptors_untouched(int far)
 
 static void lose_every_descriptor(void)
 {
-	statd_counter counter = statd_counter_get("adds", NULL);
-	statd_resource resource = statd_resource_get("stream", NULL, 0);
-	statd_gauge gauge = statd_gauge_get("level", NULL);
+	statd_counter counter = statd_counter_get("adds", nullptr);
+	statd_resource resource = statd_resource_get("stream", nullptr, 0);
+	statd_gauge gauge = statd_gauge_get("level", nullptr);
 
 	statd_counter_add(counter, 1);
 	statd_gauge_set(gauge, 5);
@@ -125,7 +125,7 @@ static void lose_every_descriptor(void)
 	statd_gauge_add(gauge, 1);
 	statd_resource_released(resource, 1);
 	statd_span_begin(statd_span_get("inner"), 0);
-	REQUIRE(statd_report("note", NULL, NULL, "The bell rings on our own socket.") == 0);
+	REQUIRE(statd_report("note", nullptr, nullptr, "The bell rings on our own socket.") == 0);
 	REQUIRE(statd_counter_value(counter) == 111 && statd_gauge_value(gauge) == 6);
 	client_breakpoint();
 	require_descriptors_untouched(far);
@@ -209,7 +209,7 @@ static void count_without_spare_descriptors(void)
 	REQUIRE(getrlimit(RLIMIT_NOFILE, &limit) == 0);
 	REQUIRE(setrlimit(RLIMIT_NOFILE, &(struct rlimit){ 3, limit.rlim_max }) == 0);
 	count("adds", 4);
-	REQUIRE(statd_counter_value(statd_counter_get("adds", NULL)) == 4);
+	REQUIRE(statd_counter_value(statd_counter_get("adds", nullptr)) == 4);
 	REQUIRE(setrlimit(RLIMIT_NOFILE, &limit) == 0);
 }
 
@@ -269,7 +269,7 @@ static rlim_t file_size_limit;
 
 static void fill_up(int error)
 {
-	statd_counter first = statd_counter_get("first", NULL);
+	statd_counter first = statd_counter_get("first", nullptr);
 
 	statd_counter_add(first, 1);
 	count_many("filler", 20000);
@@ -331,7 +331,7 @@ static void count_with_a_decimal_comma(void)
 {
 	setenv("LOCPATH", ".", 1);
 	REQUIRE(setlocale(LC_NUMERIC, "comma") && strcmp(localeconv()->decimal_point, ",") == 0);
-	statd_gauge_set(statd_gauge_get("level", NULL), 1234.5);
+	statd_gauge_set(statd_gauge_get("level", nullptr), 1234.5);
 	client_breakpoint();
 	_exit(0);
 }
@@ -358,7 +358,7 @@ static void wait_for_a_blocked_signal(void)
 	count("adds", 1);
 	sigemptyset(&signals);
 	sigaddset(&signals, SIGTERM);
-	REQUIRE(pthread_sigmask(SIG_BLOCK, &signals, NULL) == 0 && kill(getpid(), SIGTERM) == 0);
+	REQUIRE(pthread_sigmask(SIG_BLOCK, &signals, nullptr) == 0 && kill(getpid(), SIGTERM) == 0);
 	client_breakpoint();
 	REQUIRE(sigwait(&signals, &number) == 0);
 }

@@ -18,8 +18,8 @@ static void subject_pick(struct subject *subject)
 	uint64_t shape = random_below(4);
 	const char *first = shape == 3 ? "zone" : "queue", *second = shape == 3 ? "queue" : "zone";
 
-	*subject = (struct subject){ .labels = { shape ? first : NULL, subject->values[0], shape > 1 ? second : NULL,
-		                                 subject->values[1] } };
+	*subject = (struct subject){ .labels = { shape ? first : nullptr, subject->values[0],
+		                                 shape > 1 ? second : nullptr, subject->values[1] } };
 	snprintf(subject->name, sizeof(subject->name), "série.%d", (int)random_below(5));
 	for (size_t i = 0; i < 2; i++)
 		snprintf(subject->values[i], sizeof(subject->values[i]), "v%d", (int)random_below(3));

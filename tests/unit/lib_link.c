@@ -57,7 +57,7 @@ static void report_many_times(void)
 {
 	count("adds", 1);
 	for (int i = 0; i < 20000; i++)
-		REQUIRE(statd_report("note", NULL, NULL, "Each of these rings the bell.") == 0);
+		REQUIRE(statd_report("note", nullptr, nullptr, "Each of these rings the bell.") == 0);
 }
 
 START_TEST(a_stopped_daemon_holds_nobody_up_and_loses_no_count)
@@ -103,13 +103,13 @@ START_TEST(a_daemon_that_does_not_read_is_sent_one_descriptor)
 		setenv("STATD_THREAD", round ? "0" : "1", 1);
 		client_run(keep_getting);
 
-		AUTO(drop_fd) int peer = accept(listener, NULL, NULL);
-		char said[256] = { 0 };
+		AUTO(drop_fd) int peer = accept(listener, nullptr, nullptr);
+		char said[256] = {};
 
 		ck_assert_int_gt(recv(peer, said, sizeof(said) - 1, 0), 0);
 		ck_assert_str_eq(said, SEGMENT_HELLO);
 		ck_assert_int_eq(recv(peer, said, sizeof(said), 0), 0);
-		ck_assert_int_lt(accept(listener, NULL, NULL), 0);
+		ck_assert_int_lt(accept(listener, nullptr, nullptr), 0);
 	}
 }
 END_TEST
@@ -174,7 +174,7 @@ START_TEST(a_daemon_that_hangs_up_is_tried_again)
 	client_start(count_and_hang);
 	for (int i = 0; i < 5; i++) {
 		WAIT_UNTIL(poll(&(struct pollfd){ .fd = listener, .events = POLLIN }, 1, 0) == 1);
-		ck_assert_int_eq(close(accept(listener, NULL, NULL)), 0);
+		ck_assert_int_eq(close(accept(listener, nullptr, nullptr)), 0);
 	}
 }
 END_TEST
@@ -202,7 +202,7 @@ START_TEST(without_the_thread_exit_reconnects)
 	pid_t child = client_start(count_and_hang);
 
 	client_await_breakpoint();
-	ck_assert(close(accept(listener, NULL, NULL)) == 0 && unlink("statd.sock") == 0);
+	ck_assert(close(accept(listener, nullptr, nullptr)) == 0 && unlink("statd.sock") == 0);
 	daemon_start("");
 	ck_assert_int_eq(total_of("adds"), -1);
 	client_resume();
@@ -215,7 +215,7 @@ START_TEST(a_socket_path_that_is_too_long_only_means_no_daemon)
 {
 	setenv("STATD_SOCKET", format("%0200d", 0), 1);
 	count("adds", 2);
-	ck_assert_uint_eq(statd_counter_value(statd_counter_get("adds", NULL)), 2);
+	ck_assert_uint_eq(statd_counter_value(statd_counter_get("adds", nullptr)), 2);
 }
 END_TEST
 

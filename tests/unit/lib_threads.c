@@ -13,13 +13,13 @@ static pthread_barrier_t barrier;
 static void update_every_kind(size_t number)
 {
 	for (uint64_t i = 0; i < ROUNDS; i++) {
-		statd_resource resource = statd_resource_get("buffers", NULL, 0);
+		statd_resource resource = statd_resource_get("buffers", nullptr, 0);
 		statd_span span = statd_span_get(number % 2 ? "odd" : "even");
 
 		statd_span_begin(span, i);
 		count("adds", 2);
-		statd_gauge_add(statd_gauge_get("level", NULL), 0.5);
-		statd_timer_observe(statd_timer_get("cost", NULL), i * THREADS + number);
+		statd_gauge_add(statd_gauge_get("level", nullptr), 0.5);
+		statd_timer_observe(statd_timer_get("cost", nullptr), i * THREADS + number);
 		statd_resource_acquired(resource, 8);
 		statd_resource_released(resource, 8);
 		statd_heartbeat_beat(statd_heartbeat_get("shared", 60 * SECOND));
@@ -39,7 +39,7 @@ START_TEST(every_kind_is_exact_across_threads)
 
 	daemon_start("");
 	threads_run(THREADS, update_every_kind);
-	ck_assert_int_eq(statd_counter_value(statd_counter_get("adds", NULL)), 2 * updates);
+	ck_assert_int_eq(statd_counter_value(statd_counter_get("adds", nullptr)), 2 * updates);
 	ck_assert_int_eq(total_of("adds"), 2 * updates);
 	ck_assert_double_eq(json_number_value(at(series_of("level"), "value")), (double)updates / 2);
 	ck_assert_int_eq(integer_at(series_of("cost"), "sum_ns"), updates * (updates - 1) / 2);
@@ -49,9 +49,8 @@ START_TEST(every_kind_is_exact_across_threads)
 }
 END_TEST
 
-static void get_the_same_series(size_t number)
+static void get_the_same_series(size_t)
 {
-	(void)number;
 	count_many("raced", 5000);
 }
 
@@ -72,7 +71,7 @@ END_TEST
 static void touch(size_t number)
 {
 	count("touched", 1);
-	statd_timer_observe(statd_timer_get("life", NULL), 100 + number % 2);
+	statd_timer_observe(statd_timer_get("life", nullptr), 100 + number % 2);
 }
 
 START_TEST(short_threads_reuse_memory)
@@ -103,7 +102,7 @@ START_TEST(a_thousand_threads_pay_only_for_what_they_touch)
 {
 	daemon_start("");
 	count_many("untouched", 50000);
-	pthread_barrier_init(&barrier, NULL, 1000);
+	pthread_barrier_init(&barrier, nullptr, 1000);
 
 	uint64_t shared = memory_of(getpid(), "RssShmem"), own = memory_of(getpid(), "RssAnon");
 
@@ -147,7 +146,7 @@ static void *get_while_cancelled(void *unused)
 {
 	pthread_cancel(pthread_self());
 	count("cancelled", 1);
-	statd_report("note", NULL, NULL, "This sends on a socket, which is a cancellation point.");
+	statd_report("note", nullptr, nullptr, "This sends on a socket, which is a cancellation point.");
 	count("cancelled", 1);
 	pthread_testcancel();
 	return unused;
@@ -159,16 +158,17 @@ START_TEST(a_cancelled_thread_leaves_no_lock_held)
 	void *result;
 
 	daemon_start("");
-	ck_assert(pthread_create(&thread, NULL, get_while_cancelled, NULL) == 0 && pthread_join(thread, &result) == 0);
+	ck_assert(pthread_create(&thread, nullptr, get_while_cancelled, nullptr) == 0 &&
+	          pthread_join(thread, &result) == 0);
 	ck_assert_ptr_eq(result, PTHREAD_CANCELED);
-	ck_assert_uint_eq(statd_counter_value(statd_counter_get("cancelled", NULL)), 2);
+	ck_assert_uint_eq(statd_counter_value(statd_counter_get("cancelled", nullptr)), 2);
 }
 END_TEST
 
 static void add_or_restart(size_t number)
 {
 	static bool done;
-	statd_counter counter = statd_counter_get("through", NULL);
+	statd_counter counter = statd_counter_get("through", nullptr);
 
 	if (number == 0) {
 		for (int i = 0; i < 3; i++) {
@@ -189,7 +189,7 @@ START_TEST(threads_count_through_restarts)
 {
 	threads_run(THREADS, add_or_restart);
 	daemon_start("");
-	WAIT_UNTIL(total_of("through") == (int64_t)statd_counter_value(statd_counter_get("through", NULL)));
+	WAIT_UNTIL(total_of("through") == (int64_t)statd_counter_value(statd_counter_get("through", nullptr)));
 }
 END_TEST
 

@@ -39,7 +39,7 @@ END_TEST
 static void beat_and_exec(void)
 {
 	statd_heartbeat_beat(statd_heartbeat_get("loop", 300 * MILLISECOND));
-	execlp("sleep", "sleep", "600", NULL);
+	execlp("sleep", "sleep", "600", nullptr);
 }
 
 START_TEST(a_heartbeat_ends_with_its_program)

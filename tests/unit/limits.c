@@ -17,7 +17,7 @@ static pid_t daemon_pid;
 
 static void cap(pid_t pid, int resource, rlim_t most)
 {
-	ck_assert_int_eq(prlimit(pid, resource, &(struct rlimit){ most, most }, NULL), 0);
+	ck_assert_int_eq(prlimit(pid, resource, &(struct rlimit){ most, most }, nullptr), 0);
 }
 
 static struct connection start(const char *options)
@@ -112,7 +112,7 @@ static pid_t start_cat(const int ends[2])
 
 	posix_spawn_file_actions_init(&actions);
 	posix_spawn_file_actions_adddup2(&actions, ends[0], STDIN_FILENO);
-	if (posix_spawnp(&pid, "cat", &actions, NULL, (char *[]){ "cat", NULL }, (char *[]){ NULL }) != 0)
+	if (posix_spawnp(&pid, "cat", &actions, nullptr, (char *[]){ "cat", nullptr }, (char *[]){ nullptr }) != 0)
 		ck_abort_msg("cannot start a process");
 	posix_spawn_file_actions_destroy(&actions);
 	return pid;
@@ -302,7 +302,7 @@ START_TEST(the_latest_findings_stay_and_few_are_logged)
 
 	json_t *findings = findings_of("noise");
 	uint64_t windows = 2 + (clock_ns(CLOCK_MONOTONIC) - began) / (10 * SECOND);
-	uint64_t logged = strtoul(shell("grep -c number statd.log").out, NULL, 10);
+	uint64_t logged = strtoul(shell("grep -c number statd.log").out, nullptr, 10);
 
 	ck_assert_uint_eq(json_array_size(findings), 1000);
 	ck_assert_str_eq(string_at(findings, "0/message"), "number 501");
@@ -393,7 +393,7 @@ START_TEST(a_process_of_any_size_is_not_held_up)
 
 	start("--sample-interval 20ms");
 
-	struct worker worker = worker_start(NULL);
+	struct worker worker = worker_start(nullptr);
 	int slow_opens = watch_opens(worker.pid, slow, LENGTH(slow)), quick_opens = watch_opens(worker.pid, quick, 1);
 
 	call(worker.connection, "hello", "{}");

@@ -32,7 +32,7 @@ static char *find(const char *text, const char *pattern)
 	bool found = regexec(&compiled, text, 1, &match, 0) == 0;
 
 	regfree(&compiled);
-	return found ? format("%.*s", (int)(match.rm_eo - match.rm_so), text + match.rm_so) : NULL;
+	return found ? format("%.*s", (int)(match.rm_eo - match.rm_so), text + match.rm_so) : nullptr;
 }
 
 static char *replace(const char *text, const char *old, const char *new)
@@ -134,7 +134,7 @@ START_TEST(the_examples_work)
 	pid_t daemon = daemon_start("");
 	struct worker worker = worker_start("worker");
 
-	ck_assert_int_eq(glob(CHECKOUT "/{README.md,docs/*.md}", GLOB_BRACE, NULL, &pages), 0);
+	ck_assert_int_eq(glob(CHECKOUT "/{README.md,docs/*.md}", GLOB_BRACE, nullptr, &pages), 0);
 	for (size_t i = 0; i < pages.gl_pathc; i++)
 		if (!strstr(pages.gl_pathv[i], "docs/python.md"))
 			try_page(pages.gl_pathv[i]);

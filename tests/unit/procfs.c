@@ -44,7 +44,7 @@ static void in_namespaces(void (*body)(void))
 		fprintf(stderr, "%s: skipped, since it needs namespaces\n", tcase_name());
 		return;
 	}
-	ck_assert_int_eq(mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL), 0);
+	ck_assert_int_eq(mount(nullptr, "/", nullptr, MS_REC | MS_PRIVATE, nullptr), 0);
 
 	pid_t init = fork();
 
@@ -185,7 +185,7 @@ START_TEST(a_process_outlives_its_main_thread)
 {
 	struct puppet puppet = puppet_start();
 	struct rss_probe early = probe_of(puppet.pid);
-	AUTO(drop_memory) struct procfs_thread *threads = NULL;
+	AUTO(drop_memory) struct procfs_thread *threads = nullptr;
 	struct procfs_identity identity;
 
 	puppet_end_main_thread(puppet);
@@ -210,7 +210,7 @@ END_TEST
 
 static bool sleeps(pid_t pid)
 {
-	AUTO(drop_memory) struct procfs_thread *threads = NULL;
+	AUTO(drop_memory) struct procfs_thread *threads = nullptr;
 
 	ck_assert_int_eq(procfs_threads(pid, 1, &threads), 1);
 	return threads[0].state == 'S' &&
@@ -265,7 +265,7 @@ END_TEST
 
 static void look_into_a_container(void)
 {
-	AUTO(drop_memory) struct procfs_thread *threads = NULL;
+	AUTO(drop_memory) struct procfs_thread *threads = nullptr;
 
 	ck_assert_int_eq(unshare(CLONE_NEWPID), 0);
 
@@ -342,7 +342,7 @@ static void start_family(const char *last_pid)
 static void scan_family(const char *last_pid)
 {
 	struct procfs_scanner *scanner;
-	struct sightings seen = { 0 }, listed = { 0 };
+	struct sightings seen = {}, listed = {};
 
 	ck_assert_int_eq(procfs_scanner_new(&scanner), 0);
 	ck_assert_int_eq(procfs_scan(scanner, sight, &seen), 0);
@@ -357,7 +357,7 @@ static void scan_family(const char *last_pid)
 
 START_TEST(a_scan_finds_new_processes_and_no_threads)
 {
-	scan_family(NULL);
+	scan_family(nullptr);
 }
 END_TEST
 
@@ -375,8 +375,8 @@ END_TEST
 
 static void scan_without_the_last_pid(void)
 {
-	ck_assert_int_eq(mount("tmpfs", "/proc/sys", "tmpfs", 0, NULL), 0);
-	scan_family(NULL);
+	ck_assert_int_eq(mount("tmpfs", "/proc/sys", "tmpfs", 0, nullptr), 0);
+	scan_family(nullptr);
 }
 
 START_TEST(a_scan_needs_no_last_pid)
@@ -389,14 +389,14 @@ END_TEST
 static void pretend_cgroups(const char *lines)
 {
 	file_write("cgroup", lines);
-	ck_assert_int_eq(mount("cgroup", "/proc/1/cgroup", NULL, MS_BIND, NULL), 0);
-	ck_assert_int_eq(mount("tmpfs", "/sys/fs/cgroup", "tmpfs", 0, NULL), 0);
+	ck_assert_int_eq(mount("cgroup", "/proc/1/cgroup", nullptr, MS_BIND, nullptr), 0);
+	ck_assert_int_eq(mount("tmpfs", "/sys/fs/cgroup", "tmpfs", 0, nullptr), 0);
 	ck_assert_int_eq(chdir("/sys/fs/cgroup"), 0);
 }
 
 static void count_kills_in_v1(void)
 {
-	AUTO(oom_watch_clear) struct oom_watch watch = { 0 };
+	AUTO(oom_watch_clear) struct oom_watch watch = {};
 
 	pretend_cgroups("5:name=memory:/no\n4:cpu,memory:/job:1\xff\n0::/other\n");
 	file_replace("memory/job:1\xff/memory.oom_control", "oom_kill_disable 0\nunder_oom 0\noom_kill 2\n");
@@ -420,7 +420,7 @@ END_TEST
 
 static void count_kills_in_v2(void)
 {
-	AUTO(oom_watch_clear) struct oom_watch watch = { 0 };
+	AUTO(oom_watch_clear) struct oom_watch watch = {};
 
 	pretend_cgroups("0::/slice/job/leaf\n");
 	file_replace("slice/memory.events", "oom 9\noom_kill 5\noom_group_kill 0\n");

@@ -12,7 +12,7 @@ static void await_attached(pid_t pid)
 
 static void attach_self(void)
 {
-	ck_assert_int_eq(statd_init(NULL), 0);
+	ck_assert_int_eq(statd_init(nullptr), 0);
 	await_attached(getpid());
 }
 
@@ -113,14 +113,14 @@ static void send_messages(void)
 {
 	for (uint64_t i = 0; i < MESSAGES; i++) {
 		statd_span_event(statd_span_get("send"), i);
-		REQUIRE(write(there[1], "x", 1) == 1 && read(back[0], &(char){ 0 }, 1) == 1);
+		REQUIRE(write(there[1], "x", 1) == 1 && read(back[0], &(char){}, 1) == 1);
 	}
 }
 
 static void receive_messages(void)
 {
 	for (uint64_t i = 0; i < MESSAGES; i++) {
-		REQUIRE(read(there[0], &(char){ 0 }, 1) == 1);
+		REQUIRE(read(there[0], &(char){}, 1) == 1);
 		statd_span_event(statd_span_get("receive"), i);
 		REQUIRE(write(back[1], "x", 1) == 1);
 	}

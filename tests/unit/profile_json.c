@@ -66,7 +66,7 @@ START_TEST(spans_that_touch_do_not_overlap_as_doubles)
 
 	struct worker worker = worker_start("script");
 	uint64_t time = clock_ns(CLOCK_MONOTONIC) + SECOND;
-	json_t *before = NULL;
+	json_t *before = nullptr;
 
 	for (int i = 0; i < 1000; i++) {
 		uint64_t began = time;
@@ -141,7 +141,7 @@ START_TEST(a_recording_follows_its_process_to_another_app)
 {
 	daemon_start("");
 
-	struct worker worker = worker_start(NULL);
+	struct worker worker = worker_start(nullptr);
 
 	ask("track", "{'pid':%d}", worker.pid);
 	ask("profile.start", "{'pid':%d}", worker.pid);
@@ -307,7 +307,7 @@ static void *make_numbered_spans(void *stop)
 		spin(MILLISECOND / 20);
 		statd_span_end(span);
 	}
-	return NULL;
+	return nullptr;
 }
 
 START_TEST(a_save_of_a_busy_thread_has_no_gap)
@@ -318,7 +318,7 @@ START_TEST(a_save_of_a_busy_thread_has_no_gap)
 	daemon_start("");
 	span_make("hello", 0);
 	ask("profile.start", "{}");
-	ck_assert_int_eq(pthread_create(&thread, NULL, make_numbered_spans, &stop), 0);
+	ck_assert_int_eq(pthread_create(&thread, nullptr, make_numbered_spans, &stop), 0);
 	for (int round = 0; round < 8; round++) {
 		struct events events = trace_save("{}");
 		int64_t next = 0;
@@ -328,7 +328,7 @@ START_TEST(a_save_of_a_busy_thread_has_no_gap)
 				ck_assert_int_eq(span->item, next++);
 	}
 	__atomic_store_n(&stop, true, __ATOMIC_RELAXED);
-	pthread_join(thread, NULL);
+	pthread_join(thread, nullptr);
 }
 END_TEST
 

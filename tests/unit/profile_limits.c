@@ -49,15 +49,15 @@ static struct tally save_and_tally(void)
 {
 	static const char key[] = "\"item\":";
 	struct connection from = connection_open();
-	AUTO(drop_memory) char *event = NULL;
-	struct tally tally = { 0 };
+	AUTO(drop_memory) char *event = nullptr;
+	struct tally tally = {};
 	size_t capacity = 0;
 
 	send_raw(from, SAVE);
 	shutdown(from.fd, SHUT_WR);
 	while (getdelim(&event, &capacity, '}', from.replies) > 0) {
 		const char *found = strstr(event, key);
-		uint64_t item = found ? strtoull(found + strlen(key), NULL, 10) : 0;
+		uint64_t item = found ? strtoull(found + strlen(key), nullptr, 10) : 0;
 
 		if (!found)
 			continue;

@@ -26,7 +26,8 @@ static void invite_orders(void)
 
 static void nest_between_orders(void)
 {
-	statd_span outer = statd_span_get("outer"), inner = statd_span_get("inner"), instant = statd_span_get("instant");
+	statd_span outer = statd_span_get("outer"), inner = statd_span_get("inner"),
+		   instant = statd_span_get("instant");
 
 	client_breakpoint();
 	statd_span_begin(outer, 1);

@@ -31,7 +31,7 @@ static void *take_turns(void *argument)
 	pthread_barrier_wait(&done);
 	if (number >= 2)
 		hang();
-	return NULL;
+	return nullptr;
 }
 
 static void run_turners(void)
@@ -39,10 +39,10 @@ static void run_turners(void)
 	static unsigned numbers[THREADS] = { 0, 1, 2, 3 };
 	pthread_t threads[THREADS];
 
-	pthread_barrier_init(&done, NULL, THREADS);
+	pthread_barrier_init(&done, nullptr, THREADS);
 	for (size_t i = 0; i < THREADS; i++)
-		REQUIRE(pthread_create(&threads[i], NULL, take_turns, &numbers[i]) == 0);
-	REQUIRE(pthread_join(threads[0], NULL) == 0 && pthread_join(threads[1], NULL) == 0);
+		REQUIRE(pthread_create(&threads[i], nullptr, take_turns, &numbers[i]) == 0);
+	REQUIRE(pthread_join(threads[0], nullptr) == 0 && pthread_join(threads[1], nullptr) == 0);
 	client_breakpoint();
 	hang();
 }
@@ -115,7 +115,7 @@ static void record_and_wait(size_t number)
 
 static void run_a_crowd(void)
 {
-	pthread_barrier_init(&done, NULL, 1000);
+	pthread_barrier_init(&done, nullptr, 1000);
 	threads_run(1000, record_and_wait);
 	REQUIRE(!MEMORY_IS_TRUE || memory_of(getpid(), "RssShmem") < 32 * MIB);
 }
@@ -130,9 +130,8 @@ START_TEST(a_thousand_threads_all_get_rings)
 }
 END_TEST
 
-static void leave_a_span_open(size_t number)
+static void leave_a_span_open(size_t)
 {
-	(void)number;
 	statd_span_begin(statd_span_get("short life"), 7);
 	prctl(PR_SET_NAME, "named late");
 }
@@ -158,11 +157,10 @@ START_TEST(a_ring_passes_from_thread_to_thread)
 END_TEST
 
 /* The item tells the name, so a span that has another's time or item shows. */
-static void nest_for_ever(size_t number)
+static void nest_for_ever(size_t)
 {
 	const statd_span spans[] = { statd_span_get("0"), statd_span_get("1"), statd_span_get("2") };
 
-	(void)number;
 	for (;;) {
 		for (size_t i = 0; i < LENGTH(spans); i++) {
 			statd_span_begin(spans[i], i);

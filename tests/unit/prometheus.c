@@ -21,7 +21,7 @@ static void start(const char *options)
 static const char *metrics(const char *params)
 {
 	json_t *pieces = at(ask("metrics", "%s", params), "text");
-	AUTO(drop_memory) char *text = NULL;
+	AUTO(drop_memory) char *text = nullptr;
 	size_t size;
 	FILE *out = open_memstream(&text, &size);
 
@@ -146,7 +146,7 @@ START_TEST(names_that_come_during_a_scrape_split_no_family)
 
 	int fd = http_open(metrics_port(), GET_METRICS);
 
-	ck_assert_int_eq(recv(fd, &(char){ 0 }, 1, MSG_PEEK), 1);
+	ck_assert_int_eq(recv(fd, &(char){}, 1, MSG_PEEK), 1);
 	push_counters("job-", 1000, LONG_END);
 	push_counters("job_", 1000, LONG_END);
 	ck_assert_uint_eq(count_samples(check_scrape(http_body(http_rest(fd))), "job_"), NAMES_OF_A_LONG_SCRAPE);
@@ -214,7 +214,7 @@ START_TEST(a_gauge_has_the_shortest_digits_that_read_back)
 	for (size_t i = 0; i < LENGTH(values); i++) {
 		int digits = 15;
 
-		while (strtod(format("%.*g", digits, values[i]), NULL) != values[i])
+		while (strtod(format("%.*g", digits, values[i]), nullptr) != values[i])
 			digits++;
 		text = strstr(text, "} ") + 2;
 

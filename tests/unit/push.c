@@ -217,10 +217,10 @@ START_TEST(a_random_workload_adds_up_exactly)
 	};
 	pid_t daemon = daemon_start("--period 20ms");
 	struct worker workers[SENDERS];
-	int64_t totals[COUNTERS] = { 0 };
+	int64_t totals[COUNTERS] = {};
 
 	for (int i = 0; i < SENDERS; i++)
-		workers[i] = worker_start(i % 2 ? "app" : NULL);
+		workers[i] = worker_start(i % 2 ? "app" : nullptr);
 	for (int round = 0; round < 5000; round++) {
 		struct worker *worker = &workers[random_below(SENDERS)];
 		int counter = round < COUNTERS ? round : (int)random_below(COUNTERS);
@@ -235,7 +235,7 @@ START_TEST(a_random_workload_adds_up_exactly)
 		if (random_below(200) == 0) {
 			call(worker->connection, "status", "{}");
 			worker_kill(*worker, SIGKILL);
-			*worker = worker_start(random_below(2) ? "app" : NULL);
+			*worker = worker_start(random_below(2) ? "app" : nullptr);
 		}
 	}
 	for (int i = 0; i < SENDERS; i++)

@@ -15,7 +15,7 @@
 static uint8_t sample[SAMPLE_SIZE];
 
 /* The two values of tensor_pass()'s `piece`. */
-#define IN_PLACE NULL
+#define IN_PLACE nullptr
 static uint8_t by_copy[STATD_READ_MAX];
 
 struct result {
@@ -32,7 +32,7 @@ static statd_tensor random_sample(statd_dtype dtype)
 
 static struct result pass(statd_tensor tensor, void *piece)
 {
-	struct result result = { 0 };
+	struct result result = {};
 
 	ck_assert_int_eq(tensor_pass(&tensor, piece, result.hashes, &result.summary), 0);
 	ck_assert_uint_eq(result.hashes[tensor_block_count(tensor.size)], 0);
@@ -48,13 +48,13 @@ static void assert_fails(statd_tensor tensor, void *piece, int error)
 {
 	statd_tensor_summary summary = { .count = 77 };
 
-	ck_assert_int_eq(tensor_pass(&tensor, piece, NULL, &summary), -error);
+	ck_assert_int_eq(tensor_pass(&tensor, piece, nullptr, &summary), -error);
 	ck_assert_uint_eq(summary.count, 77);
 }
 
 static uint8_t *map(size_t size, int protection)
 {
-	void *memory = mmap(NULL, size, protection, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+	void *memory = mmap(nullptr, size, protection, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
 
 	ck_assert_ptr_ne(memory, MAP_FAILED);
 	return memory;
@@ -91,7 +91,7 @@ START_TEST(a_small_tensor_is_summarized)
 {
 	const float values[] = { 3, -INFINITY, -4, NAN, INFINITY, NAN };
 	statd_tensor tensor = { .data = values, .size = sizeof(values), .dtype = STATD_F32 };
-	statd_tensor_summary summary, expected = { 6, 2, 1, 1, 1, -4, 3, -0.5, 5, { 0 } };
+	statd_tensor_summary summary, expected = { 6, 2, 1, 1, 1, -4, 3, -0.5, 5, {} };
 
 	ck_assert_int_eq(statd_scan(&tensor, &summary), 0);
 	ck_assert_mem_eq(&summary, &expected, sizeof(summary));
@@ -119,7 +119,7 @@ START_TEST(every_way_of_reading_gives_the_same_bits)
 	for (statd_dtype dtype = STATD_BYTES; dtype_size(dtype) > 0; dtype++) {
 		statd_tensor tensor = random_sample(dtype);
 		struct result direct = pass(tensor, IN_PLACE);
-		struct device device = { 0 };
+		struct device device = {};
 		statd_tensor remote = on_device(tensor, &device);
 		statd_tensor_summary summary;
 
@@ -159,8 +159,8 @@ START_TEST(a_bad_description_is_refused)
 {
 	statd_tensor_summary summary;
 
-	ck_assert_int_eq(statd_scan(NULL, &summary), -EINVAL);
-	ck_assert_int_eq(statd_scan(&(statd_tensor){ .data = sample, .size = 8 }, NULL), -EINVAL);
+	ck_assert_int_eq(statd_scan(nullptr, &summary), -EINVAL);
+	ck_assert_int_eq(statd_scan(&(statd_tensor){ .data = sample, .size = 8 }, nullptr), -EINVAL);
 
 	assert_fails((statd_tensor){ .data = sample, .size = 8, .dtype = STATD_U64 + 1 }, IN_PLACE, EINVAL);
 	assert_fails((statd_tensor){ .data = sample, .size = 8, .dtype = -1 }, IN_PLACE, EINVAL);
@@ -201,21 +201,20 @@ START_TEST(a_copy_survives_memory_that_cannot_be_read)
 	assert_fails((statd_tensor){ .data = (void *)0xdead000000000000, .size = 8 }, by_copy, EFAULT);
 
 	/* A mapping past the end of its file would raise SIGBUS. */
-	void *truncated = mmap(NULL, page, PROT_READ, MAP_SHARED, memfd_create("empty", MFD_CLOEXEC), 0);
+	void *truncated = mmap(nullptr, page, PROT_READ, MAP_SHARED, memfd_create("empty", MFD_CLOEXEC), 0);
 
 	ck_assert_ptr_ne(truncated, MAP_FAILED);
 	assert_fails((statd_tensor){ .data = truncated, .size = page }, by_copy, EFAULT);
 }
 END_TEST
 
-static void *copy_once_alone(void *unused)
+static void *copy_once_alone(void *)
 {
 	statd_tensor tensor = { .data = sample, .size = SAMPLE_SIZE };
 	statd_tensor_summary summary;
 
-	(void)unused;
 	WAIT_UNTIL(strstr(file_read("/proc/self/stat"), ") Z "));
-	_exit(-tensor_pass(&tensor, by_copy, NULL, &summary));
+	_exit(-tensor_pass(&tensor, by_copy, nullptr, &summary));
 }
 
 START_TEST(a_copy_works_after_the_main_thread_has_exited)
@@ -224,9 +223,9 @@ START_TEST(a_copy_works_after_the_main_thread_has_exited)
 	pthread_t thread;
 
 	if (child == 0) {
-		if (pthread_create(&thread, NULL, copy_once_alone, NULL) != 0)
+		if (pthread_create(&thread, nullptr, copy_once_alone, nullptr) != 0)
 			abort();
-		pthread_exit(NULL);
+		pthread_exit(nullptr);
 	}
 	ck_assert_int_eq(child_wait(child), 0);
 }

@@ -24,7 +24,7 @@ static struct segment segment_new(size_t size, int seals)
 	struct segment segment = { .fd = memfd_create("test", MFD_CLOEXEC | MFD_ALLOW_SEALING) };
 
 	ck_assert(ftruncate(segment.fd, (off_t)size) == 0 && fcntl(segment.fd, F_ADD_SEALS, seals) == 0);
-	segment.bytes = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, segment.fd, 0);
+	segment.bytes = mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_SHARED, segment.fd, 0);
 	ck_assert_ptr_ne(segment.bytes, MAP_FAILED);
 	*segment.header = (struct segment_header){ .magic = SEGMENT_MAGIC,
 		                                   .version = SEGMENT_VERSION,
@@ -53,7 +53,7 @@ static struct series_record *add_series(struct segment segment, enum kind kind, 
 {
 	struct series_record *series = reserve(segment, RECORD_SERIES, sizeof(*series) + strlen(name) + 2);
 
-	series->key_size = (uint16_t)key_build(series->key, kind, name, strlen(name), &(struct labels){ 0 }).size;
+	series->key_size = (uint16_t)key_build(series->key, kind, name, strlen(name), &(struct labels){}).size;
 	publish(segment, &series->record);
 	return series;
 }
@@ -141,7 +141,7 @@ static bool hand_over(struct worker worker, int fd)
 
 static struct worker attach(struct segment segment)
 {
-	struct worker worker = worker_start(NULL);
+	struct worker worker = worker_start(nullptr);
 
 	segment.header->pid = worker.pid;
 	ck_assert(hand_over(worker, segment.fd));
@@ -197,7 +197,7 @@ START_TEST(a_segment_sent_twice_is_counted_once)
 	start();
 
 	struct segment segment = segment_full();
-	struct worker worker = attach(segment), heir = worker_start(NULL);
+	struct worker worker = attach(segment), heir = worker_start(nullptr);
 
 	hand_over(worker, segment.fd);
 	ck_assert_int_eq(total_of("c"), 5);
@@ -213,7 +213,7 @@ START_TEST(two_containers_that_each_send_as_pid_1_stay_apart)
 	start();
 	for (int i = 1; i <= 2; i++) {
 		struct segment segment = segment_new(SEGMENT_SIZE_MIN, SEALS);
-		struct worker worker = worker_start(NULL);
+		struct worker worker = worker_start(nullptr);
 
 		segment.header->pid = 1;
 		add_counter(segment, "c", (uint64_t)i);
@@ -246,10 +246,10 @@ START_TEST(only_a_sealed_memfd_with_a_known_header_is_taken)
 		            open(format("/proc/self/fd/%d", segment_full().fd), O_PATH) };
 
 	for (size_t i = 0; i < LENGTH(fds); i++)
-		ck_assert_msg(!hand_over(worker_start(NULL), fds[i]), "descriptor %zu was taken", i);
+		ck_assert_msg(!hand_over(worker_start(nullptr), fds[i]), "descriptor %zu was taken", i);
 	ck_assert_int_eq(ftruncate(unsealed.fd, 0), 0);
 
-	struct worker empty_handed = worker_start(NULL);
+	struct worker empty_handed = worker_start(nullptr);
 
 	send_raw(empty_handed.connection, SEGMENT_HELLO);
 	ck_assert_ptr_null(at(receive(empty_handed.connection), "result"));
@@ -304,7 +304,7 @@ START_TEST(a_descriptor_whose_close_blocks_does_not_hold_the_loop)
 
 	/* It comes alone, and then last of more than the daemon has room for. */
 	for (size_t round = 0; round < 2 * LENGTH(lines); round++) {
-		struct worker worker = worker_start(NULL);
+		struct worker worker = worker_start(nullptr);
 		size_t count = round < LENGTH(lines) ? 1 : 200;
 		int fds[200];
 
@@ -342,7 +342,7 @@ START_TEST(garbage_harms_only_its_sender)
 
 	for (int round = 0; round < 300; round++) {
 		struct segment segment = segment_full();
-		struct worker worker = worker_start(NULL);
+		struct worker worker = worker_start(nullptr);
 		size_t used = segment.header->used;
 
 		for (uint64_t count = 1 + random_below(round % 3 ? 8 : 400); count; count--)
@@ -357,7 +357,7 @@ START_TEST(garbage_harms_only_its_sender)
 }
 END_TEST
 
-static _Noreturn void damage_and_mend(struct segment segment)
+[[noreturn]] static void damage_and_mend(struct segment segment)
 {
 	static char whole[SEGMENT_SIZE_MIN];
 	size_t used = segment.header->used;
@@ -391,7 +391,7 @@ START_TEST(a_segment_may_change_under_the_reader)
 }
 END_TEST
 
-static _Noreturn void acquire_and_release(struct cell_record *acquirer, struct cell_record *releaser)
+[[noreturn]] static void acquire_and_release(struct cell_record *acquirer, struct cell_record *releaser)
 {
 	for (;;) {
 		pair_update(&acquirer->resource.acquired, (pair){ 1, 8 });
@@ -448,7 +448,7 @@ START_TEST(holes_are_not_made_real)
 		add_series(segment, KIND_COUNTER, format("n%u", i))->newest = (uint32_t)(MIB + i * 64 * KIB);
 	segment.header->used = GIB;
 
-	struct worker worker = worker_start(NULL);
+	struct worker worker = worker_start(nullptr);
 
 	hand_over(worker, segment.fd);
 	assert_unharmed();

@@ -175,7 +175,7 @@ START_TEST(ps_draws_a_tracked_tree)
 
 	if (root == 0) {
 		setpgid(0, 0);
-		execl("/bin/sh", "sh", "-c", "(sleep 60; :) & tail -f /dev/null & wait", NULL);
+		execl("/bin/sh", "sh", "-c", "(sleep 60; :) & tail -f /dev/null & wait", nullptr);
 		_exit(127);
 	}
 	WAIT_UNTIL(strcmp(file_read(format("/proc/%d/comm", root)), "sh\n") == 0);
@@ -233,7 +233,7 @@ START_TEST(a_report_leads_to_earlier_processes_of_its_pid)
 {
 	daemon_start("");
 
-	pid_t pid = worker_start(NULL).pid;
+	pid_t pid = worker_start(nullptr).pid;
 	int64_t first = integer_at(parsed(output("statctl track %d --app first --json", pid)), "id");
 
 	output("statctl untrack %d && statctl track %d --app second", pid, pid);
@@ -272,7 +272,7 @@ static void follow_across_a_restart(const char *daemon_options, const char *form
 
 	if (follower == 0) {
 		execl("/bin/sh", "sh", "-c", "exec statctl findings -f --format $0 >followed 2>notes", format_name,
-		      NULL);
+		      nullptr);
 		_exit(127);
 	}
 	raise_and_await("first");
@@ -332,9 +332,9 @@ START_TEST(a_large_dump_is_whole_and_small)
 		const char *count = output(
 			"env time -f %%M -o peak statctl dump --format %s | grep -o 'c\\.[0-9]' | wc -l", formats[i]);
 
-		ck_assert_int_eq(strtol(count, NULL, 10), MESSAGES * EACH);
+		ck_assert_int_eq(strtol(count, nullptr, 10), MESSAGES * EACH);
 		if (MEMORY_IS_TRUE)
-			ck_assert_uint_lt(strtoull(file_read("peak"), NULL, 10) * KIB, (i == 0 ? 16 : 6) * MIB);
+			ck_assert_uint_lt(strtoull(file_read("peak"), nullptr, 10) * KIB, (i == 0 ? 16 : 6) * MIB);
 	}
 }
 END_TEST

@@ -57,7 +57,7 @@ static bool is_over(int64_t pid)
 
 static bool is_blocked_in(pid_t child, long system_call)
 {
-	return strtol(file_read(format("/proc/%d/syscall", child)), NULL, 10) == system_call;
+	return strtol(file_read(format("/proc/%d/syscall", child)), nullptr, 10) == system_call;
 }
 
 static void keep_temporary_files_here(void)
@@ -68,10 +68,10 @@ static void keep_temporary_files_here(void)
 	setenv("TMPDIR", format("%s/tmp", here), 1);
 }
 
-static _Noreturn void become_run(const char *option, const char *script)
+[[noreturn]] static void become_run(const char *option, const char *script)
 {
 	signal(SIGINT, SIG_DFL);
-	execlp("statctl", "statctl", "run", "--report", "report.json", option, "sh", "-c", script, NULL);
+	execlp("statctl", "statctl", "run", "--report", "report.json", option, "sh", "-c", script, nullptr);
 	_exit(127);
 }
 
@@ -271,7 +271,7 @@ END_TEST
 START_TEST(the_peak_matches_time_even_between_samples)
 {
 	const char *job = "sh -c '" FILL("24M") "; " FILL("48M") "; true'";
-	double expected = strtod(shell("env time -f %%M %s", job).err, NULL) * KIB;
+	double expected = strtod(shell("env time -f %%M %s", job).err, nullptr) * KIB;
 
 	ASSERT_CONTAINS(shell("statctl run --sample-interval 1m --report report.json -- %s", job).err,
 	                "between samples");
@@ -363,7 +363,7 @@ END_TEST
 START_TEST(ctrl_c_arrives_once)
 {
 	int terminal;
-	pid_t run = forkpty(&terminal, NULL, NULL, NULL);
+	pid_t run = forkpty(&terminal, nullptr, nullptr, nullptr);
 
 	if (run == 0)
 		become_run("--", "trap 'echo >>interrupts' INT; trap 'exit 0' TERM; : >ready; while :; do :; done");
@@ -438,7 +438,7 @@ START_TEST(an_attached_run_reports_only_its_own)
 
 	if (run == 0 && freopen("summary", "w", stderr))
 		_exit(execlp("statctl", "statctl", "--socket", "statd.sock", "run", "--attach", "--fail-on", "leak",
-		             "--report", "report.json", "sh", "job", NULL));
+		             "--report", "report.json", "sh", "job", nullptr));
 	WAIT_UNTIL(exists("ready"));
 	shell("./leaker");
 	WAIT_UNTIL(json_array_size(findings_of("leak")) == 2);

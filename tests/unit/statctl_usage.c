@@ -26,7 +26,7 @@ static void answer_once(const char *reply)
 	if (child_start() != 0)
 		return;
 
-	int peer = accept4(listener, NULL, NULL, SOCK_CLOEXEC);
+	int peer = accept4(listener, nullptr, nullptr, SOCK_CLOEXEC);
 
 	while (read(peer, &byte, 1) == 1 && byte != '\n')
 		continue;

@@ -128,7 +128,7 @@ static bool mentions(json_t *result, const char *word)
 {
 	AUTO(drop_memory) char *text = json_dumps(result, 0);
 
-	return strstr(text, word) != NULL;
+	return strstr(text, word) != nullptr;
 }
 
 START_TEST(no_query_shows_another_users_data)
@@ -164,7 +164,7 @@ START_TEST(no_method_changes_another_users_data)
 	refusal(scene.bob, RPC_DENIED, "reset", "{'user':'%d'}", ALICE);
 	refusal(scene.bob, RPC_DENIED, "forget", "{'match':'*','user':'%d'}", ALICE);
 	refusal(scene.bob, RPC_NOT_FOUND, "track", "{'pid':%d,'tree':true,'app':'stolen'}", scene.running.pid);
-	refusal(scene.bob, RPC_NOT_FOUND, "track", "{'pid':%d}", worker_as(ALICE, NULL).pid);
+	refusal(scene.bob, RPC_NOT_FOUND, "track", "{'pid':%d}", worker_as(ALICE, nullptr).pid);
 	refusal(scene.bob, RPC_NOT_FOUND, "untrack", "{'pid':%d}", scene.running.pid);
 	refusal(scene.bob, RPC_NOT_FOUND, "ended", "{'pid':%d,'wait_status':9}", scene.running.pid);
 	refusal(scene.bob, RPC_NOT_FOUND, "ended", "{'pid':%d,'wait_status':9}", scene.ended.pid);
@@ -247,7 +247,7 @@ END_TEST
 START_TEST(root_controls_everything)
 {
 	struct scene scene = scene_start("");
-	pid_t stranger = worker_as(ALICE, NULL).pid;
+	pid_t stranger = worker_as(ALICE, nullptr).pid;
 
 	report_everything(scene.bob, 1000);
 	call(scene.root, "reset", "{'user':'%d'}", ALICE);
@@ -287,7 +287,7 @@ static int fill_series(struct connection connection, const char *limit)
 static void count_as_bob(void)
 {
 	become(BOB);
-	statd_counter_add(statd_counter_get("library", NULL), 1);
+	statd_counter_add(statd_counter_get("library", nullptr), 1);
 	child_linger();
 }
 
@@ -311,7 +311,7 @@ static void assert_only_bob_was_refused(const struct scene *scene, const char *l
 static void count_as_alice(void)
 {
 	become(ALICE);
-	statd_counter_add(statd_counter_get("fresh", NULL), 1);
+	statd_counter_add(statd_counter_get("fresh", nullptr), 1);
 	child_linger();
 }
 
@@ -339,7 +339,7 @@ START_TEST(one_user_at_every_limit_leaves_the_other_unaffected)
 	/* It would go on trying, and take and free a connection each time. */
 	process_pause(refused);
 	ck_assert_int_eq(total_of("library"), 3);
-	while (accepted(worker_as(BOB, NULL).connection, "processes", "hello", "{}"))
+	while (accepted(worker_as(BOB, nullptr).connection, "processes", "hello", "{}"))
 		ck_assert_int_le(limit_figure(scene.bob, "processes", "used"), 5);
 	fill_series(scene.bob, "series");
 	for (int i = 0; accepted(scene.bob, "watches", "watch.add", format("{\"name\":\"w%d\",\"size\":8}", i)); i++)

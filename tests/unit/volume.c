@@ -8,7 +8,7 @@
 /* The caller frees it. */
 static char *stream_of(void (*write_lines)(FILE *stream))
 {
-	char *text = NULL;
+	char *text = nullptr;
 	size_t size = 0;
 	FILE *stream = open_memstream(&text, &size);
 

@@ -8,9 +8,9 @@ START_TEST(a_stomp_names_its_op_and_block_once)
 	statd_tensor weights = watched("weights", 3 * BLOCK + 8, STATD_F32, STATD_FROZEN);
 
 	statd_step(7);
-	ck_assert_int_eq(op_run("innocent", NULL, NULL), 0);
-	ck_assert_int_eq(op_run("guilty", &BYTES_OF(weights)[3 * BLOCK + 5], NULL), 1);
-	ck_assert_int_eq(op_run("later", NULL, NULL), 0);
+	ck_assert_int_eq(op_run("innocent", nullptr, nullptr), 0);
+	ck_assert_int_eq(op_run("guilty", &BYTES_OF(weights)[3 * BLOCK + 5], nullptr), 1);
+	ck_assert_int_eq(op_run("later", nullptr, nullptr), 0);
 	ck_assert_int_eq(statd_check(), 0);
 
 	json_t *finding = only_finding("stomp");
@@ -21,7 +21,7 @@ START_TEST(a_stomp_names_its_op_and_block_once)
 	ck_assert_int_eq(integer_at(finding, "offset"), 3 * BLOCK);
 	ck_assert_int_eq(integer_at(finding, "length"), 8);
 	ck_assert_int_eq(integer_at(finding, "step"), 7);
-	ck_assert_int_eq(op_run("again", BYTES_OF(weights), NULL), 1);
+	ck_assert_int_eq(op_run("again", BYTES_OF(weights), nullptr), 1);
 }
 END_TEST
 
@@ -46,10 +46,10 @@ START_TEST(a_change_between_ops_names_both_neighbours)
 
 	statd_tensor weights = watched("w", BLOCK, STATD_F32, STATD_FROZEN);
 
-	op_run("earlier", NULL, NULL);
+	op_run("earlier", nullptr, nullptr);
 	BYTES_OF(weights)[0] = 1;
 	/* What an op is about to write excuses nothing that came before it. */
-	ck_assert_int_eq(op_run("next", NULL, &weights), 1);
+	ck_assert_int_eq(op_run("next", nullptr, &weights), 1);
 	ck_assert(json_is_true(at(only_finding("stomp"), "between")));
 	ck_assert_str_eq(joined(at(only_finding("stomp"), "ops")), "earlier next");
 }
@@ -62,16 +62,16 @@ START_TEST(an_enclosing_op_may_declare_what_an_inner_one_wrote)
 	statd_tensor weights = watched("w", BLOCK, STATD_F32, STATD_FROZEN);
 
 	ck_assert_int_eq(statd_op_begin("optimizer"), 0);
-	ck_assert_int_eq(op_run("add", BYTES_OF(weights), NULL), 0);
+	ck_assert_int_eq(op_run("add", BYTES_OF(weights), nullptr), 0);
 	ck_assert_int_eq(statd_op_end(&weights, 1), 0);
 
 	ck_assert_int_eq(statd_op_begin("layer"), 0);
-	op_run("first", BYTES_OF(weights), NULL);
-	op_run("innocent", NULL, &weights);
-	op_run("second", BYTES_OF(weights), NULL);
+	op_run("first", BYTES_OF(weights), nullptr);
+	op_run("innocent", nullptr, &weights);
+	op_run("second", BYTES_OF(weights), nullptr);
 	ck_assert_int_eq(statd_unwatch("w"), 0);
 	ck_assert(statd_watching());
-	ck_assert_int_eq(statd_op_end(NULL, 0), 2);
+	ck_assert_int_eq(statd_op_end(nullptr, 0), 2);
 	ck_assert(!statd_watching());
 	ck_assert_str_eq(joined(at(findings_of("stomp"), "op=first/ops")), "first");
 	ck_assert_str_eq(joined(at(findings_of("stomp"), "op=second/ops")), "second");
@@ -88,7 +88,7 @@ START_TEST(a_nan_is_raised_once_until_the_tensor_is_clean_again)
 	statd_op_begin("log");
 	FLOATS_OF(loss)[1500] = FLOATS_OF(loss)[1600] = NAN;
 	ck_assert_int_eq(statd_op_end(&loss, 1), 1);
-	ck_assert_int_eq(op_run("later", BYTES_OF(loss), NULL), 0);
+	ck_assert_int_eq(op_run("later", BYTES_OF(loss), nullptr), 0);
 
 	json_t *finding = only_finding("nonfinite");
 
@@ -128,7 +128,7 @@ START_TEST(a_nan_at_registration_blames_no_op)
 	daemon_start("");
 	statd_op_begin("bystander");
 	ck_assert_int_eq(statd_watch("w", &(statd_tensor){ .data = &value, .size = 8, .dtype = STATD_F64 }, 0), 0);
-	ck_assert_int_eq(statd_op_end(NULL, 0), 0);
+	ck_assert_int_eq(statd_op_end(nullptr, 0), 0);
 	ck_assert(json_is_null(at(only_finding("nonfinite"), "op")));
 }
 END_TEST
@@ -140,11 +140,11 @@ START_TEST(history_holds_the_last_samples_with_their_verdicts)
 	statd_tensor weights = watched("w", 16, STATD_F32, STATD_FROZEN);
 
 	for (int i = 0; i < 100; i++)
-		op_run("filler", NULL, NULL);
+		op_run("filler", nullptr, nullptr);
 	statd_op_begin("fill");
 	memcpy(BYTES_OF(weights), (float[]){ 3, -4, 0, 0 }, 16);
 	statd_op_end(&weights, 1);
-	op_run("guilty", &BYTES_OF(weights)[8], NULL);
+	op_run("guilty", &BYTES_OF(weights)[8], nullptr);
 
 	json_t *samples = history_of("w");
 
@@ -171,8 +171,8 @@ START_TEST(watching_a_name_again_or_after_unwatch_starts_afresh)
 	statd_tensor new = watched("w", 1000 * BLOCK, STATD_BF16, STATD_FROZEN);
 
 	ck_assert(statd_watching());
-	ck_assert_int_eq(op_run("op", BYTES_OF(old), NULL), 0);
-	ck_assert_int_eq(op_run("op", BYTES_OF(new) + new.size - 1, NULL), 1);
+	ck_assert_int_eq(op_run("op", BYTES_OF(old), nullptr), 0);
+	ck_assert_int_eq(op_run("op", BYTES_OF(new) + new.size - 1, nullptr), 1);
 	ck_assert_int_eq(integer_at(watch_of("w"), "size"), new.size);
 	ck_assert_str_eq(string_at(watch_of("w"), "dtype"), "bf16");
 	ck_assert_uint_eq(json_array_size(history_of("w")), 5);
@@ -197,7 +197,7 @@ START_TEST(an_op_is_a_span_whatever_buffer_its_name_is_in)
 	for (int i = 0; i < 100; i++)
 		ck_assert_int_eq(statd_op_begin("deep"), 0);
 	for (int i = 0; i < 102; i++)
-		ck_assert_int_eq(statd_op_end(NULL, 0), 0);
+		ck_assert_int_eq(statd_op_end(nullptr, 0), 0);
 	ck_assert_int_eq(integer_at(process_of(getpid()), "threads/0/depth"), 0);
 	ck_assert_int_eq(integer_at(process_of(getpid()), "threads/0/unbalanced"), 0);
 }
@@ -209,7 +209,7 @@ static void stomp_with_a_nan_and_die(void)
 
 	statd_op_begin("guilty");
 	FLOATS_OF(weights)[9] = NAN;
-	REQUIRE(statd_op_end(NULL, 0) == 2);
+	REQUIRE(statd_op_end(nullptr, 0) == 2);
 	REQUIRE(statd_report("mine", "w", "guilty", "Gave up.") == 0);
 	raise(SIGKILL);
 }
@@ -234,7 +234,7 @@ static void stomp_and_exit_within_an_op(void)
 	statd_tensor weights = watched("w", BLOCK, STATD_F32, STATD_FROZEN);
 
 	statd_op_begin("main");
-	REQUIRE(op_run("guilty", BYTES_OF(weights), NULL) == 0);
+	REQUIRE(op_run("guilty", BYTES_OF(weights), nullptr) == 0);
 }
 
 START_TEST(exit_settles_what_waited_for_an_op)
@@ -252,11 +252,11 @@ static void stomp_within_an_op_and_hang(void)
 
 	statd_op_begin("main");
 	statd_op_begin("update");
-	op_run("inner", BYTES_OF(excused), NULL);
-	op_run("guilty", &BYTES_OF(weights)[2 * BLOCK], NULL);
+	op_run("inner", BYTES_OF(excused), nullptr);
+	op_run("guilty", &BYTES_OF(weights)[2 * BLOCK], nullptr);
 	REQUIRE(statd_op_end(&excused, 1) == 0);
 	client_breakpoint();
-	execlp("sleep", "sleep", "100", NULL);
+	execlp("sleep", "sleep", "100", nullptr);
 }
 
 static void a_stomp_waits_for_a_hung_op(pid_t child)
@@ -322,7 +322,7 @@ static void stomp_often_within_an_op_and_die(void)
 	statd_op_begin("main");
 	statd_op_begin("update");
 	for (int i = 0; i < 170; i++)
-		op_run("guilty", i < 70 ? BYTES_OF(excused) : BYTES_OF(weights), NULL);
+		op_run("guilty", i < 70 ? BYTES_OF(excused) : BYTES_OF(weights), nullptr);
 	statd_op_end(&excused, 1);
 	raise(SIGKILL);
 }
@@ -347,7 +347,7 @@ static void close_everything_and_stomp(void)
 
 	closefrom(3);
 	count_many("filler", 2000);
-	REQUIRE(op_run("guilty", BYTES_OF(weights), NULL) == 1);
+	REQUIRE(op_run("guilty", BYTES_OF(weights), nullptr) == 1);
 	hang();
 }
 

@@ -29,7 +29,7 @@ static int device_read(void *context, void *to, const void *from, size_t size)
 static statd_tensor on_device(struct device *device, size_t size)
 {
 	device->memory = BYTES_OF(tensor_new(size, STATD_F16));
-	return (statd_tensor){ DEVICE_BASE, size, STATD_F16, device_read, device, { 0 } };
+	return (statd_tensor){ DEVICE_BASE, size, STATD_F16, device_read, device, {} };
 }
 
 static const char *state_of(const char *name)
@@ -41,12 +41,12 @@ START_TEST(bad_arguments_are_refused)
 {
 	statd_tensor good = tensor_new(BLOCK, STATD_F32);
 
-	ck_assert_int_eq(statd_watch(NULL, &good, 0), -EINVAL);
+	ck_assert_int_eq(statd_watch(nullptr, &good, 0), -EINVAL);
 	ck_assert_int_eq(statd_watch("", &good, 0), -EINVAL);
 	ck_assert_int_eq(statd_watch("\xff", &good, 0), -EILSEQ);
 	ck_assert_int_eq(statd_watch(format("%0201d", 0), &good, 0), -ENAMETOOLONG);
 	ck_assert_int_eq(statd_watch("w", &good, 8), -EINVAL);
-	ck_assert_int_eq(statd_watch("w", NULL, 0), -EINVAL);
+	ck_assert_int_eq(statd_watch("w", nullptr, 0), -EINVAL);
 	ck_assert_int_eq(statd_watch("w", &(statd_tensor){ .size = 4 }, 0), -EFAULT);
 	ck_assert_int_eq(statd_watch("w", &(statd_tensor){ .data = good.data, .size = SIZE_MAX }, 0), -EFAULT);
 	ck_assert_int_eq(statd_watch("w", &(statd_tensor){ .data = good.data, .size = SIZE_MAX / 2 }, 0), -ENOMEM);
@@ -54,7 +54,7 @@ START_TEST(bad_arguments_are_refused)
 	                 -EINVAL);
 	ck_assert_int_eq(statd_watch("w", &(statd_tensor){ .data = good.data, .size = 4, .dtype = 99 }, 0), -EINVAL);
 	ck_assert_int_eq(statd_unwatch("w"), -ENOENT);
-	ck_assert_int_eq(statd_unwatch(NULL), -EINVAL);
+	ck_assert_int_eq(statd_unwatch(nullptr), -EINVAL);
 	ck_assert(!statd_watching());
 
 	ck_assert_int_eq(statd_watch("empty", &(statd_tensor){ .dtype = STATD_F32 }, STATD_FROZEN), 0);
@@ -64,16 +64,16 @@ END_TEST
 
 static void assert_bad_ops_are_refused(void)
 {
-	ck_assert_int_eq(statd_op_end(NULL, 0), -EINVAL);
-	ck_assert_int_eq(statd_op_begin(NULL), -EINVAL);
+	ck_assert_int_eq(statd_op_end(nullptr, 0), -EINVAL);
+	ck_assert_int_eq(statd_op_begin(nullptr), -EINVAL);
 	ck_assert_int_eq(statd_op_begin(""), -EINVAL);
 	ck_assert_int_eq(statd_op_begin("\xff"), -EILSEQ);
 	ck_assert_int_eq(statd_op_begin(format("%0201d", 0)), -ENAMETOOLONG);
 	ck_assert_int_eq(statd_op_begin("op"), 0);
-	ck_assert_int_eq(statd_op_end(NULL, 3), -EINVAL);
+	ck_assert_int_eq(statd_op_end(nullptr, 3), -EINVAL);
 	ck_assert_int_eq(statd_op_begin("op"), 0);
 	ck_assert_int_eq(statd_op_end(&(statd_tensor){ .size = 4 }, 1), -EFAULT);
-	ck_assert_int_eq(statd_op_end(NULL, 0), -EINVAL);
+	ck_assert_int_eq(statd_op_end(nullptr, 0), -EINVAL);
 }
 
 START_TEST(bad_ops_are_refused_alike_with_and_without_a_watch)
@@ -96,7 +96,7 @@ START_TEST(unmapped_memory_is_unreadable_until_it_is_back)
 	ck_assert_int_eq(mprotect(BYTES_OF(tensor), tensor.size, PROT_READ | PROT_WRITE), 0);
 	ck_assert_int_eq(statd_check(), 0);
 	ck_assert_str_eq(state_of("w"), "ok");
-	ck_assert_int_eq(op_run("guilty", BYTES_OF(tensor), NULL), 1);
+	ck_assert_int_eq(op_run("guilty", BYTES_OF(tensor), nullptr), 1);
 
 	ck_assert_int_eq(munmap(BYTES_OF(tensor), tensor.size), 0);
 	ck_assert_int_eq(statd_check(), 0);
@@ -111,7 +111,7 @@ START_TEST(a_device_address_without_read_is_unreadable_whatever_the_flags)
 	daemon_start("");
 	ck_assert_int_eq(statd_watch("plain", &tensor, 0), 0);
 	ck_assert_int_eq(statd_watch("promised", &tensor, STATD_STAYS_MAPPED), 0);
-	ck_assert_int_eq(op_run("op", NULL, NULL), 0);
+	ck_assert_int_eq(op_run("op", nullptr, nullptr), 0);
 	ck_assert_str_eq(state_of("plain"), "unreadable");
 	ck_assert_str_eq(state_of("promised"), "unreadable");
 }
@@ -119,14 +119,14 @@ END_TEST
 
 START_TEST(device_memory_is_read_in_pieces_and_may_fail)
 {
-	struct device device = { 0 };
+	struct device device = {};
 	statd_tensor tensor = on_device(&device, 4 * MIB);
 
 	daemon_start("");
 	ck_assert_int_eq(statd_watch("w", &tensor, STATD_FROZEN), 0);
 	errno = EDOM;
 
-	int findings = op_run("guilty", &device.memory[3 * MIB], NULL), error = errno;
+	int findings = op_run("guilty", &device.memory[3 * MIB], nullptr), error = errno;
 
 	ck_assert_int_eq(findings, 1);
 	ck_assert_int_eq(error, EDOM);
@@ -143,14 +143,13 @@ START_TEST(device_memory_is_read_in_pieces_and_may_fail)
 }
 END_TEST
 
-static int instrumented_read(void *context, void *to, const void *from, size_t size)
+static int instrumented_read(void *, void *to, const void *from, size_t size)
 {
-	(void)context;
 	REQUIRE(statd_op_begin("memcpy") == 0);
 	memcpy(to, from, size);
 	count("copies", 1);
 	REQUIRE(statd_watching() && statd_check() == -EDEADLK && statd_unwatch("w") == -EDEADLK);
-	return statd_op_end(NULL, 0);
+	return statd_op_end(nullptr, 0);
 }
 
 START_TEST(read_may_itself_use_the_library)
@@ -160,7 +159,7 @@ START_TEST(read_may_itself_use_the_library)
 	daemon_start("");
 	tensor.read = instrumented_read;
 	ck_assert_int_eq(statd_watch("w", &tensor, STATD_FROZEN), 0);
-	ck_assert_int_eq(op_run("guilty", BYTES_OF(tensor), NULL), 1);
+	ck_assert_int_eq(op_run("guilty", BYTES_OF(tensor), nullptr), 1);
 	ck_assert_str_eq(joined(at(only_finding("stomp"), "ops")), "guilty");
 	ck_assert_int_eq(total_of("copies"), 3);
 }
@@ -187,7 +186,7 @@ START_TEST(names_stay_text)
 	const char *name = "w \"%s\\\n\x1b[2J é", *op = "aten::\"mm\"\\\t%n";
 
 	daemon_start("");
-	op_run(op, BYTES_OF(watched(name, BLOCK, STATD_U8, STATD_FROZEN)), NULL);
+	op_run(op, BYTES_OF(watched(name, BLOCK, STATD_U8, STATD_FROZEN)), nullptr);
 	ck_assert_str_eq(string_at(only_finding("stomp"), "name"), name);
 	ck_assert_str_eq(string_at(only_finding("stomp"), "ops/0"), op);
 }
@@ -217,14 +216,14 @@ START_TEST(a_large_tensor_is_checked_alike_with_and_without_descriptors)
 	odd.data = BYTES_OF(pages) + 12;
 	odd.size -= 40;
 	ck_assert_int_eq(statd_watch("w", &odd, STATD_FROZEN), 0);
-	ck_assert_int_eq(op_run("first", BYTES_OF(odd), NULL), 1);
+	ck_assert_int_eq(op_run("first", BYTES_OF(odd), nullptr), 1);
 
 	size_t descriptors = descriptors_of(getpid());
 
 	ck_assert_int_eq(getrlimit(RLIMIT_NOFILE, &limit), 0);
 	setrlimit(RLIMIT_NOFILE, &(struct rlimit){ 1, limit.rlim_max });
 
-	int unchanged = statd_check(), changed = op_run("second", &BYTES_OF(odd)[odd.size - 4], NULL);
+	int unchanged = statd_check(), changed = op_run("second", &BYTES_OF(odd)[odd.size - 4], nullptr);
 
 	setrlimit(RLIMIT_NOFILE, &limit);
 	ck_assert(unchanged == 0 && changed == 1);

@@ -11,8 +11,8 @@ static void stomp_and_die(void)
 
 	statd_tensor tensor = watched("victim", BLOCK, STATD_F32, STATD_FROZEN);
 
-	op_run("innocent", NULL, NULL);
-	op_run("guilty", BYTES_OF(tensor), NULL);
+	op_run("innocent", nullptr, nullptr);
+	op_run("guilty", BYTES_OF(tensor), nullptr);
 	raise(SIGKILL);
 }
 

@@ -19,7 +19,7 @@ static void start(void)
 static void attach(void)
 {
 	start();
-	ck_assert_int_eq(statd_init(NULL), 0);
+	ck_assert_int_eq(statd_init(nullptr), 0);
 	WAIT_UNTIL(length_at(ask("dump", "{}"), "processes") == 1);
 }
 
@@ -31,7 +31,7 @@ static int produce(const char *op)
 
 static int stomp(size_t output)
 {
-	return op_run("guilty", BYTES_OF(outputs[output]), NULL);
+	return op_run("guilty", BYTES_OF(outputs[output]), nullptr);
 }
 
 static char *python(const char *code)
@@ -50,7 +50,7 @@ START_TEST(an_idle_process_checks_on_order)
 	attach();
 	ck_assert_uint_eq(length_at(ORDER("watch.check", ""), "findings"), 0);
 	ck_assert_int_eq(statd_watch("w", &outputs[0], STATD_FROZEN), 0);
-	op_run("last", NULL, NULL);
+	op_run("last", nullptr, nullptr);
 	BYTES_OF(outputs[0])[BLOCK] = 1;
 
 	json_t *result = ORDER("watch.check", "");
@@ -75,7 +75,7 @@ START_TEST(a_rule_freezes_from_one_op_to_another_again_and_again)
 		ck_assert(json_is_true(at(watch_of("matmul:1"), "frozen")));
 		ck_assert_int_eq(op_run("in_place", BYTES_OF(outputs[0]), &outputs[0]), 0);
 		ck_assert_int_eq(stomp(0), 1);
-		ck_assert_int_eq(op_run("softmax", BYTES_OF(outputs[1]), NULL), 1);
+		ck_assert_int_eq(op_run("softmax", BYTES_OF(outputs[1]), nullptr), 1);
 		ck_assert(!statd_watch_ordered(outputs[0].data));
 	}
 	ck_assert_str_eq(string_at(findings_of("stomp"), "op=softmax/name"), "matmul:1");
@@ -122,7 +122,7 @@ START_TEST(ordered_watches_are_kept_apart_from_the_programs)
 	ck_assert_uint_eq(length_at(ask("dump", "{}"), "watches"), 1);
 	produce("op");
 	ck_assert_int_eq(stomp(0), 0);
-	ck_assert_int_eq(op_run("guilty", BYTES_OF(own), NULL), 1);
+	ck_assert_int_eq(op_run("guilty", BYTES_OF(own), nullptr), 1);
 	ck_assert_int_eq(statd_unwatch("op:0"), 0);
 	ck_assert(!statd_watching());
 }
@@ -137,7 +137,7 @@ START_TEST(the_environment_sets_a_rule_until_an_order_replaces_it)
 	ck_assert_int_eq(produce("aten::mm"), 1);
 	ck_assert_str_eq(string_at(only_finding("nonfinite"), "op"), "aten::mm");
 	ck_assert_int_eq(stomp(0), 0);
-	ck_assert_int_eq(op_run("aten::relu", BYTES_OF(outputs[1]), NULL), 1);
+	ck_assert_int_eq(op_run("aten::relu", BYTES_OF(outputs[1]), nullptr), 1);
 	ck_assert_int_eq(stomp(1), 0);
 	ck_assert_int_eq(produce("aten::mm"), 0);
 	ORDER("watch.clear", "");
@@ -164,7 +164,7 @@ START_TEST(numpy_loads_the_content_of_each_check)
 	umask(0);
 	watched("own", BLOCK, STATD_F32, 0);
 	ask("watch.ops", "{'pid':%d,'from':'../make','output':0,'to':'guilty','full_content':'%s/content'}", getpid(),
-	    getcwd((char[4096]){ 0 }, 4096));
+	    getcwd((char[4096]){}, 4096));
 	outputs[0] = tensor_new(MIB + 4, STATD_F32);
 	FLOATS_OF(outputs[0])[MIB / 4] = 2.5F;
 	produce("../make");
@@ -199,7 +199,7 @@ static void assert_content_stops(const char *folder, const char *cause)
 	size_t before = finding_count("dropped");
 
 	ask("watch.ops", "{'pid':%d,'to':'end','output':0,'full_content':'%s/%s'}", getpid(),
-	    getcwd((char[4096]){ 0 }, 4096), folder);
+	    getcwd((char[4096]){}, 4096), folder);
 	produce("make");
 	ck_assert_int_eq(stomp(0), 1);
 	ck_assert_uint_eq(finding_count("dropped"), before + 1);
@@ -225,11 +225,11 @@ START_TEST(content_stops_at_its_caps)
 	outputs[0] = tensor_new(GIB + 1, STATD_BYTES);
 	assert_content_stops("large", "after 0 files: the cap is 1 GiB");
 
-	ask("watch.ops", "{'pid':%d,'to':'end','full_content':'%s/many'}", getpid(), getcwd((char[4096]){ 0 }, 4096));
+	ask("watch.ops", "{'pid':%d,'to':'end','full_content':'%s/many'}", getpid(), getcwd((char[4096]){}, 4096));
 	outputs[0].size = outputs[1].size = 0;
 	produce("make");
 	for (int i = 0; i < 2600; i++)
-		op_run("op", NULL, NULL);
+		op_run("op", nullptr, nullptr);
 	ck_assert_str_eq(shell("ls many | wc -l").out, "10000\n");
 	ck_assert_uint_eq(finding_count("dropped"), 2);
 }

@@ -13,9 +13,8 @@ static const char *const names[TENSORS] = { "w0", "w1", "w2" };
 static statd_tensor tensors[TENSORS];
 static uint64_t seeds[THREADS];
 
-static int copy(void *context, void *to, const void *from, size_t size)
+static int copy(void *, void *to, const void *from, size_t size)
 {
-	(void)context;
 	memcpy(to, from, size);
 	return 0;
 }
@@ -31,7 +30,7 @@ static void watch_random_tensors(void)
 		tensors[i] = (statd_tensor){ .data = pools[i] + random_below(BLOCK),
 			                     .size = 1 + random_below(i ? 256 : SIZE_LIMIT),
 			                     .dtype = random_below(2) ? STATD_BYTES : STATD_I8,
-			                     .read = way == 0 ? copy : NULL };
+			                     .read = way == 0 ? copy : nullptr };
 		for (size_t at = random_below(8); at < tensors[i].size; at += 8)
 			BYTES_OF(tensors[i])[at] = (uint8_t)random_next();
 		REQUIRE(statd_watch(names[i], &tensors[i], STATD_FROZEN | (way == 1 ? STATD_STAYS_MAPPED : 0)) == 0);
@@ -56,7 +55,7 @@ static void run_chain(struct flip flip)
 			BYTES_OF(tensors[written])[random_below(tensors[written].size)]++;
 		if (op == flip.op)
 			BYTES_OF(tensors[flip.tensor])[flip.byte] ^= (uint8_t)(1 << random_below(8));
-		REQUIRE(statd_op_end(writes ? &tensors[written] : NULL, writes) == (op == flip.op));
+		REQUIRE(statd_op_end(writes ? &tensors[written] : nullptr, writes) == (op == flip.op));
 	}
 }
 
@@ -97,13 +96,13 @@ static void run_clean_ops(size_t number)
 
 	for (int op = 0; op < OPS / THREADS; op++) {
 		bool writes = number < TENSORS && rand_r(&seed) % 2;
-		const statd_tensor *output = writes ? &tensors[number] : NULL;
+		const statd_tensor *output = writes ? &tensors[number] : nullptr;
 
 		REQUIRE(statd_op_begin(writes ? "update" : "use") == 0);
 		for (int piece = 0; writes && piece < 2; piece++) {
 			BYTES_OF(*output)[(size_t)rand_r(&seed) % output->size]++;
 			if (rand_r(&seed) % 8 == 0)
-				REQUIRE(op_run("inner", NULL, NULL) == 0);
+				REQUIRE(op_run("inner", nullptr, nullptr) == 0);
 			else if (op % 8 == 0)
 				sched_yield();
 		}

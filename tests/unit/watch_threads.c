@@ -23,22 +23,22 @@ static void *long_op_run(void *context)
 	sem_post(&op->begun);
 	sem_wait(&op->may_end);
 	if (!op->abandoned)
-		op->findings = statd_op_end(op->output, op->output != NULL);
-	return NULL;
+		op->findings = statd_op_end(op->output, op->output != nullptr);
+	return nullptr;
 }
 
 static void long_op_begin(struct long_op *op)
 {
 	sem_init(&op->begun, false, 0);
 	sem_init(&op->may_end, false, 0);
-	ck_assert_int_eq(pthread_create(&op->thread, NULL, long_op_run, op), 0);
+	ck_assert_int_eq(pthread_create(&op->thread, nullptr, long_op_run, op), 0);
 	sem_wait(&op->begun);
 }
 
 static int long_op_end(struct long_op *op)
 {
 	sem_post(&op->may_end);
-	pthread_join(op->thread, NULL);
+	pthread_join(op->thread, nullptr);
 	return op->findings;
 }
 
@@ -52,7 +52,7 @@ START_TEST(a_declared_write_may_be_seen_half_done)
 	weights = watched("w", 8 * BLOCK, STATD_F32, STATD_FROZEN);
 	for (size_t i = 0; i < 8; i++) {
 		BYTES_OF(weights)[i * BLOCK] = 1;
-		ck_assert_int_eq(op_run("bystander", NULL, NULL), 0);
+		ck_assert_int_eq(op_run("bystander", nullptr, nullptr), 0);
 	}
 	ck_assert_uint_eq(length_at(ask("watch.check", "{'pid':%d}", getpid()), "findings"), 0);
 	ck_assert_int_eq(long_op_end(&update), 0);
@@ -68,11 +68,11 @@ START_TEST(overlapping_ops_are_all_candidates)
 	daemon_start("");
 	weights = watched("w", BLOCK, STATD_F32, STATD_FROZEN);
 	long_op_begin(&other);
-	ck_assert_int_eq(op_run("mine", BYTES_OF(weights), NULL), 0);
+	ck_assert_int_eq(op_run("mine", BYTES_OF(weights), nullptr), 0);
 
 	/* An op that began after the change neither delays the verdict nor excuses it. */
 	long_op_begin(&late);
-	op_run("later", NULL, &weights);
+	op_run("later", nullptr, &weights);
 	ck_assert_int_eq(long_op_end(&other), 1);
 	ck_assert_int_eq(long_op_end(&late), 0);
 	ck_assert_str_eq(joined(at(only_finding("stomp"), "ops")), "mine other");
@@ -87,8 +87,8 @@ START_TEST(a_stomp_that_is_seen_in_pieces_is_one_finding)
 	daemon_start("");
 	weights = watched("w", 8 * BLOCK, STATD_F32, STATD_FROZEN);
 	long_op_begin(&guilty);
-	op_run("bystander", &BYTES_OF(weights)[2 * BLOCK], NULL);
-	op_run("bystander", &BYTES_OF(weights)[3 * BLOCK], NULL);
+	op_run("bystander", &BYTES_OF(weights)[2 * BLOCK], nullptr);
+	op_run("bystander", &BYTES_OF(weights)[3 * BLOCK], nullptr);
 	BYTES_OF(weights)[4 * BLOCK] = 1;
 	ck_assert_int_eq(long_op_end(&guilty), 1);
 	ck_assert_str_eq(joined(at(only_finding("stomp"), "ops")), "guilty bystander");
@@ -104,10 +104,10 @@ START_TEST(no_verdict_waits_for_a_thread_that_has_ended)
 	daemon_start("");
 	weights = watched("w", BLOCK, STATD_F32, STATD_FROZEN);
 	long_op_begin(&left_open);
-	op_run("mine", BYTES_OF(weights), NULL);
+	op_run("mine", BYTES_OF(weights), nullptr);
 	long_op_end(&left_open);
 	ck_assert_str_eq(string_at(only_finding("stomp"), "op"), "mine");
-	ck_assert_int_eq(op_run("alone", BYTES_OF(weights), NULL), 1);
+	ck_assert_int_eq(op_run("alone", BYTES_OF(weights), nullptr), 1);
 }
 END_TEST
 
@@ -120,7 +120,7 @@ static void churn(size_t number)
 		REQUIRE(statd_watch(name, &tensor, STATD_FROZEN) == 0);
 		REQUIRE(op_run(name, BYTES_OF(tensor), &tensor) == 0);
 		REQUIRE(statd_unwatch(name) == 0);
-		REQUIRE(op_run(name, BYTES_OF(tensor), NULL) == 0);
+		REQUIRE(op_run(name, BYTES_OF(tensor), nullptr) == 0);
 	}
 }
 
@@ -136,9 +136,8 @@ END_TEST
 static sem_t reading, may_return;
 static bool stuck;
 
-static int read_or_stick(void *context, void *to, const void *from, size_t size)
+static int read_or_stick(void *, void *to, const void *from, size_t size)
 {
-	(void)context;
 	if (__atomic_exchange_n(&stuck, false, __ATOMIC_RELAXED)) {
 		sem_post(&reading);
 		sem_wait(&may_return);
@@ -189,7 +188,7 @@ static void watch_in_the_child(void)
 	BYTES_OF(weights)[0] = 1;
 	REQUIRE(statd_check() == 0);
 	BYTES_OF(watched("own", BLOCK, STATD_F32, STATD_FROZEN))[0] = 1;
-	REQUIRE(statd_op_end(NULL, 0) == 1);
+	REQUIRE(statd_op_end(nullptr, 0) == 1);
 }
 
 START_TEST(a_fork_child_keeps_its_open_op_but_no_watch_or_lock)
@@ -202,7 +201,7 @@ START_TEST(a_fork_child_keeps_its_open_op_but_no_watch_or_lock)
 
 	sem_post(&may_return);
 	ck_assert_ptr_nonnull(at(receive(connection), "result"));
-	ck_assert_int_eq(statd_op_end(NULL, 0), 0);
+	ck_assert_int_eq(statd_op_end(nullptr, 0), 0);
 	process_ended(child);
 	ck_assert_int_eq(integer_at(only_finding("stomp"), "pid"), child);
 	ck_assert_str_eq(string_at(only_finding("stomp"), "op"), "forking");

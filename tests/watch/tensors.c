@@ -4,7 +4,7 @@
 
 statd_tensor tensor_new(size_t size, statd_dtype dtype)
 {
-	void *data = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	void *data = mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 
 	REQUIRE(data != MAP_FAILED);
 	return (statd_tensor){ .data = data, .size = size, .dtype = dtype };
@@ -25,7 +25,7 @@ int op_run(const char *name, uint8_t *byte, const statd_tensor *output)
 	if (byte)
 		*byte ^= 1;
 
-	int after = statd_op_end(output, output != NULL);
+	int after = statd_op_end(output, output != nullptr);
 
 	REQUIRE(before >= 0 && after >= 0);
 	return before + after;

@@ -32,7 +32,7 @@ static PyObject *handle_reduce(struct handle *handle, PyObject *Py_UNUSED(unused
 	AUTO(drop_object) PyObject *copyreg = PyImport_ImportModule("copyreg");
 
 	if (!copyreg)
-		return NULL;
+		return nullptr;
 	return Py_BuildValue("N(OON)", PyObject_GetAttrString(copyreg, "__newobj_ex__"), Py_TYPE(&handle->base),
 	                     handle->arguments, handle->keywords ? Py_NewRef(handle->keywords) : PyDict_New());
 }
@@ -40,7 +40,7 @@ static PyObject *handle_reduce(struct handle *handle, PyObject *Py_UNUSED(unused
 /* The dict, into which a stretch that was alone until now moves. */
 static PyObject *handle_running(struct handle *handle, void *Py_UNUSED(unused))
 {
-	AUTO(drop_object) PyObject *made = handle->running ? NULL : PyDict_New();
+	AUTO(drop_object) PyObject *made = handle->running ? nullptr : PyDict_New();
 
 	/* Making it may have collected garbage, and so let another thread in. */
 	if (!handle->running)
@@ -49,7 +49,7 @@ static PyObject *handle_running(struct handle *handle, void *Py_UNUSED(unused))
 		AUTO(drop_object) PyObject *began = PyLong_FromUnsignedLongLong(handle->began);
 
 		if (!began || PyDict_SetItem(handle->running, began, began) < 0)
-			return NULL;
+			return nullptr;
 		handle->began = 0;
 	}
 	return Py_XNewRef(handle->running);
@@ -70,7 +70,7 @@ bool one_argument(const char *method, const char *name, PyObject *const *argumen
 		PyErr_Format(PyExc_TypeError, "%s() takes at most one argument, not %zd", method, count);
 		return false;
 	}
-	*ret_argument = count ? arguments[0] : NULL;
+	*ret_argument = count ? arguments[0] : nullptr;
 	return true;
 }
 
@@ -78,14 +78,14 @@ static int classes_add(PyObject *module, PyObject *base, const struct handle_cla
 {
 	int r = 0;
 
-	for (const struct handle_class *class = classes; r == 0 && class->name; class ++) {
+	for (const struct handle_class *class = classes; r == 0 && class->name; class++) {
 		PyType_Slot slots[] = {
-			{ Py_tp_doc, (void *)(uintptr_t) class->doc },
+			{ Py_tp_doc, (void *)(uintptr_t)class->doc },
 			{ Py_tp_new, class->make },
 			{ Py_tp_dealloc, handle_free },
 			{ Py_tp_methods, class->methods },
 			{ class->properties ? Py_tp_getset : 0, class->properties },
-			{ 0 },
+			{},
 		};
 		PyType_Spec spec = { class->name, 0, 0, Py_TPFLAGS_IMMUTABLETYPE | Py_TPFLAGS_BASETYPE, slots };
 		PyObject *type = PyType_FromSpecWithBases(&spec, base);
@@ -98,13 +98,13 @@ static int classes_add(PyObject *module, PyObject *base, const struct handle_cla
 
 int handle_classes_add(PyObject *module)
 {
-	static PyMethodDef methods[] = { METHOD("__reduce__", handle_reduce, METH_NOARGS, NULL), { 0 } };
-	static PyGetSetDef properties[] = { { "_running", (getter)handle_running, NULL, NULL, NULL }, { 0 } };
+	static PyMethodDef methods[] = { METHOD("__reduce__", handle_reduce, METH_NOARGS, nullptr), {} };
+	static PyGetSetDef properties[] = { { "_running", (getter)handle_running, nullptr, nullptr, nullptr }, {} };
 	static PyType_Slot slots[] = {
 		{ Py_tp_dealloc, handle_free },
 		{ Py_tp_methods, methods },
 		{ Py_tp_getset, properties },
-		{ 0 },
+		{},
 	};
 	static PyType_Spec spec = { "statd.Handle", sizeof(struct handle), 0,
 		                    Py_TPFLAGS_IMMUTABLETYPE | Py_TPFLAGS_BASETYPE | Py_TPFLAGS_DISALLOW_INSTANTIATION,

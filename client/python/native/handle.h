@@ -32,8 +32,5 @@ PyObject *handle_new(PyTypeObject *type, uint32_t id, PyObject *arguments, PyObj
 bool one_argument(const char *method, const char *name, PyObject *const *arguments, Py_ssize_t count, PyObject *names,
                   PyObject **ret_argument);
 
-#define METHOD(name, function, flags, doc)                                \
-	{                                                                 \
-		name, (PyCFunction)(void (*)(void))(function), flags, doc \
-	}
+#define METHOD(name, function, flags, doc) { name, (PyCFunction)(void (*)(void))(function), flags, doc }
 #define ONE_ARGUMENT (METH_FASTCALL | METH_KEYWORDS)

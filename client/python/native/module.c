@@ -27,7 +27,7 @@ PyObject *plain_number(PyObject *object)
 {
 	if (PyLong_CheckExact(object) || PyFloat_Check(object) || !PyObject_HasAttrString(object, "item"))
 		return Py_NewRef(object);
-	return PyObject_CallMethod(object, "item", NULL);
+	return PyObject_CallMethod(object, "item", nullptr);
 }
 
 /* As in the protocol, 3.0 is a count. */
@@ -36,7 +36,7 @@ static PyObject *whole_number(PyObject *object)
 	AUTO(drop_object) PyObject *plain = plain_number(object);
 
 	if (!plain || !PyFloat_Check(plain))
-		return plain ? PyNumber_Index(plain) : NULL;
+		return plain ? PyNumber_Index(plain) : nullptr;
 
 	PyObject *number = PyNumber_Long(plain);
 
@@ -81,14 +81,14 @@ int to_text(PyObject *object, void *ret_text)
 		return false;
 	}
 	*(const char **)ret_text = text;
-	return text != NULL;
+	return text != nullptr;
 }
 
 static PyObject *sockets(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(unused))
 {
 	struct addresses found;
 
-	if (addresses_find(NULL, &found) < 0)
+	if (addresses_find(nullptr, &found) < 0)
 		return PyErr_Format(PyExc_ValueError, "$STATD_SOCKET is too long for a socket's path");
 	return found.count == 1 ? Py_BuildValue("(y)", found.list[0].sun_path)
 	                        : Py_BuildValue("(yy)", found.list[0].sun_path, found.list[1].sun_path);
@@ -117,7 +117,7 @@ PyMODINIT_FUNC PyInit__native(void);
 
 PyMODINIT_FUNC PyInit__native(void)
 {
-	static PyMethodDef functions[] = { { "sockets", sockets, METH_NOARGS, NULL }, { 0 } };
+	static PyMethodDef functions[] = { { "sockets", sockets, METH_NOARGS, nullptr }, {} };
 	static PyModuleDef definition = { PyModuleDef_HEAD_INIT, "statd._native", .m_size = -1,
 		                          .m_methods = functions };
 	PyObject *module = PyModule_Create(&definition);

@@ -29,18 +29,15 @@ PyObject *plain_number(PyObject *object);
  * out the checks that an operator orders. */
 extern bool has_readers;
 
-#define WITHOUT_GIL(needed, call)                                             \
-	({                                                                    \
-		PyThreadState *saved = (needed) ? PyEval_SaveThread() : NULL; \
-		__auto_type outcome = (call);                                 \
-		if (saved)                                                    \
-			PyEval_RestoreThread(saved);                          \
-		outcome;                                                      \
+#define WITHOUT_GIL(needed, call)                                                \
+	({                                                                       \
+		PyThreadState *saved = (needed) ? PyEval_SaveThread() : nullptr; \
+		auto outcome = (call);                                           \
+		if (saved)                                                       \
+			PyEval_RestoreThread(saved);                             \
+		outcome;                                                         \
 	})
 
-#define FUNCTION(name, flags)            \
-	{                                \
-#name, name, flags, NULL \
-	}
+#define FUNCTION(name, flags) { #name, name, flags, nullptr }
 
 extern PyMethodDef process_functions[], tensor_functions[];

@@ -7,8 +7,8 @@ static PyObject *heartbeat_new(PyTypeObject *type, PyObject *arguments, PyObject
 	uint64_t timeout_ns;
 
 	if (!PyArg_ParseTuple(arguments, "O&O&:Heartbeat", to_text, &name, to_amount, &timeout_ns))
-		return NULL;
-	return handle_new(type, WITHOUT_GIL(has_readers, statd_heartbeat_get(name, timeout_ns).id), arguments, NULL);
+		return nullptr;
+	return handle_new(type, WITHOUT_GIL(has_readers, statd_heartbeat_get(name, timeout_ns).id), arguments, nullptr);
 }
 
 static PyObject *heartbeat_beat(struct handle *handle, PyObject *Py_UNUSED(unused))
@@ -25,12 +25,12 @@ static PyObject *heartbeat_idle(struct handle *handle, PyObject *Py_UNUSED(unuse
 
 static PyObject *span_new(PyTypeObject *type, PyObject *arguments, PyObject *keywords)
 {
-	static char name_word[] = "name", item_word[] = "item", *words[] = { name_word, item_word, NULL };
+	static char name_word[] = "name", item_word[] = "item", *words[] = { name_word, item_word, nullptr };
 	const char *name;
 	uint64_t item = 0;
 
 	if (!PyArg_ParseTupleAndKeywords(arguments, keywords, "O&|O&:span", words, to_text, &name, to_amount, &item))
-		return NULL;
+		return nullptr;
 
 	PyObject *span = handle_new(type, WITHOUT_GIL(has_readers, statd_span_get(name).id), arguments, keywords);
 
@@ -57,11 +57,11 @@ static PyObject *span_record(struct handle *handle, PyObject *const *arguments, 
 	uint64_t began;
 
 	if (!one_argument("record", "began", arguments, count, names, &given))
-		return NULL;
+		return nullptr;
 	if (!given)
 		return PyErr_Format(PyExc_TypeError, "record() needs its argument, began");
 	if (!to_amount(given, &began))
-		return NULL;
+		return nullptr;
 	statd_span_record((statd_span){ handle->id }, handle->item, began);
 	Py_RETURN_NONE;
 }
@@ -73,24 +73,24 @@ static PyObject *span_event(struct handle *handle, PyObject *Py_UNUSED(unused))
 }
 
 static PyMethodDef heartbeat_methods[] = {
-	METHOD("beat", heartbeat_beat, METH_NOARGS, NULL),
+	METHOD("beat", heartbeat_beat, METH_NOARGS, nullptr),
 	METHOD("idle", heartbeat_idle, METH_NOARGS, "No beat is expected until the next one."),
-	{ 0 },
+	{},
 };
 static PyMethodDef span_methods[] = {
-	METHOD("__enter__", span_enter, METH_NOARGS, NULL),
-	METHOD("__exit__", span_exit, METH_FASTCALL, NULL),
+	METHOD("__enter__", span_enter, METH_NOARGS, nullptr),
+	METHOD("__exit__", span_exit, METH_FASTCALL, nullptr),
 	METHOD("record", span_record, ONE_ARGUMENT,
 	       "record($self, /, began)\n--\n\nRecords a span that ends now. `began` is from statd.now()."),
 	METHOD("event", span_event, METH_NOARGS, "Records an instant."),
-	{ 0 },
+	{},
 };
 
 const struct handle_class process_classes[] = {
 	{ "statd.Heartbeat", "A sign of life. Once it has beaten, a silence longer than its timeout is a stall.",
-	  heartbeat_new, heartbeat_methods, NULL },
-	{ "statd._native.Span", "Span(name, item=0)\n--\n\n", span_new, span_methods, NULL },
-	{ 0 },
+	  heartbeat_new, heartbeat_methods, nullptr },
+	{ "statd._native.Span", "Span(name, item=0)\n--\n\n", span_new, span_methods, nullptr },
+	{},
 };
 
 static PyObject *init(PyObject *Py_UNUSED(module), PyObject *name)
@@ -98,7 +98,7 @@ static PyObject *init(PyObject *Py_UNUSED(module), PyObject *name)
 	const char *app;
 
 	if (!to_text(name, &app))
-		return NULL;
+		return nullptr;
 
 	int r = statd_init(app);
 
@@ -110,7 +110,7 @@ static PyObject *step(PyObject *Py_UNUSED(module), PyObject *number)
 	uint64_t value;
 
 	if (!to_amount(number, &value))
-		return NULL;
+		return nullptr;
 	statd_step(value);
 	Py_RETURN_NONE;
 }
@@ -120,7 +120,7 @@ static PyObject *report(PyObject *Py_UNUSED(module), PyObject *arguments)
 	const char *kind, *name, *op, *message;
 
 	if (!PyArg_ParseTuple(arguments, "szzs:report", &kind, &name, &op, &message))
-		return NULL;
+		return nullptr;
 
 	int r = statd_report(kind, name, op, message);
 
@@ -139,5 +139,5 @@ static PyObject *profiling(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(unus
 
 PyMethodDef process_functions[] = {
 	FUNCTION(init, METH_O),     FUNCTION(step, METH_O),           FUNCTION(report, METH_VARARGS),
-	FUNCTION(now, METH_NOARGS), FUNCTION(profiling, METH_NOARGS), { 0 },
+	FUNCTION(now, METH_NOARGS), FUNCTION(profiling, METH_NOARGS), {},
 };

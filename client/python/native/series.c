@@ -22,7 +22,7 @@ static PyObject *label_text(PyObject *name, PyObject *value)
 	AUTO(drop_object) PyObject *number = plain_number(value);
 
 	if (!number)
-		return NULL;
+		return nullptr;
 	if (PyBool_Check(number))
 		return PyUnicode_FromString(number == Py_True ? "true" : "false");
 	if (PyLong_Check(number))
@@ -34,7 +34,7 @@ static PyObject *label_text(PyObject *name, PyObject *value)
 	double real = PyFloat_AsDouble(number);
 	AUTO(drop_object) PyObject *simplest = fmod(real, 1) == 0 ? PyLong_FromDouble(real) : PyFloat_FromDouble(real);
 
-	return simplest ? PyObject_Repr(simplest) : NULL;
+	return simplest ? PyObject_Repr(simplest) : nullptr;
 }
 
 /* Returns the text, which `naming` holds. The caller's own dict is left as it was. */
@@ -46,7 +46,7 @@ static PyObject *label_convert(struct naming *naming, PyObject *given, PyObject 
 		naming->keywords = PyDict_Copy(given);
 		Py_DECREF(given);
 	}
-	return text && naming->keywords && PyDict_SetItem(naming->keywords, name, text) == 0 ? text : NULL;
+	return text && naming->keywords && PyDict_SetItem(naming->keywords, name, text) == 0 ? text : nullptr;
 }
 
 /* `flag` is a keyword that is no label but sets STATD_UNPAIRED, or NULL. */
@@ -81,24 +81,24 @@ static bool naming_parse(struct naming *naming, PyObject *arguments, PyObject *k
 			return false;
 		next += 2;
 	}
-	*next = NULL;
+	*next = nullptr;
 	return to_text(PyTuple_GetItem(arguments, 0), &naming->name);
 }
 
 #define NEW(kind, flag, ...)                                                                                     \
 	static PyObject *kind##_new(PyTypeObject *type, PyObject *arguments, PyObject *keywords)                 \
 	{                                                                                                        \
-		AUTO(naming_clear) struct naming naming = { 0 };                                                 \
+		AUTO(naming_clear) struct naming naming = {};                                                    \
                                                                                                                  \
 		if (!naming_parse(&naming, arguments, keywords, flag))                                           \
-			return NULL;                                                                             \
+			return nullptr;                                                                          \
 		return handle_new(type, WITHOUT_GIL(has_readers, statd_##kind##_get(__VA_ARGS__).id), arguments, \
 		                  naming.keywords);                                                              \
 	}
 
-NEW(counter, NULL, naming.name, naming.labels)
-NEW(gauge, NULL, naming.name, naming.labels)
-NEW(timer, NULL, naming.name, naming.labels)
+NEW(counter, nullptr, naming.name, naming.labels)
+NEW(gauge, nullptr, naming.name, naming.labels)
+NEW(timer, nullptr, naming.name, naming.labels)
 NEW(resource, "unpaired", naming.name, naming.labels, naming.flags)
 
 static int to_real(PyObject *object, double *ret_real)
@@ -117,7 +117,7 @@ static int to_duration(PyObject *object, uint64_t *ret_ns)
 	if (PyLong_CheckExact(object) || !PyObject_HasAttrString(object, "total_seconds"))
 		return to_amount(object, ret_ns);
 
-	AUTO(drop_object) PyObject *seconds = PyObject_CallMethod(object, "total_seconds", NULL);
+	AUTO(drop_object) PyObject *seconds = PyObject_CallMethod(object, "total_seconds", nullptr);
 	double real;
 
 	if (!seconds || !to_real(seconds, &real))
@@ -139,7 +139,7 @@ static int to_duration(PyObject *object, uint64_t *ret_ns)
 		PyObject *given;                                                                                       \
                                                                                                                        \
 		if (!one_argument(#verb, name, arguments, count, names, &given) || (given && !convert(given, &value))) \
-			return NULL;                                                                                   \
+			return nullptr;                                                                                \
 		if (!given && (otherwise) == REQUIRED)                                                                 \
 			return PyErr_Format(PyExc_TypeError, #verb "() needs its argument, " name);                    \
 		statd_##kind##_##verb((statd_##kind){ handle->id }, value);                                            \
@@ -183,7 +183,7 @@ static bool overlaps(const struct handle *handle)
 static PyObject *timer_enter(struct handle *handle, PyObject *Py_UNUSED(unused))
 {
 	if (handle->began || overlaps(handle))
-		return PyObject_CallMethod(&handle->base, "_begin", NULL);
+		return PyObject_CallMethod(&handle->base, "_begin", nullptr);
 	handle->began = clock_ns(CLOCK_MONOTONIC);
 	return Py_NewRef(&handle->base);
 }
@@ -191,7 +191,7 @@ static PyObject *timer_enter(struct handle *handle, PyObject *Py_UNUSED(unused))
 static PyObject *timer_exit(struct handle *handle, PyObject *const *Py_UNUSED(arguments), Py_ssize_t Py_UNUSED(count))
 {
 	if (!handle->began || overlaps(handle))
-		return PyObject_CallMethod(&handle->base, "_end", NULL);
+		return PyObject_CallMethod(&handle->base, "_end", nullptr);
 	statd_timer_observe((statd_timer){ handle->id }, clock_ns(CLOCK_MONOTONIC) - handle->began);
 	handle->began = 0;
 	Py_RETURN_NONE;
@@ -200,7 +200,7 @@ static PyObject *timer_exit(struct handle *handle, PyObject *const *Py_UNUSED(ar
 /* An inert handle reads as zeros. */
 static PyObject *timer_read(struct handle *handle, PyObject *Py_UNUSED(unused))
 {
-	statd_timer_summary s = { 0 };
+	statd_timer_summary s = {};
 
 	statd_timer_read((statd_timer){ handle->id }, &s);
 	return Py_BuildValue("KKKKKKKK", s.count, s.sum_ns, s.min_ns, s.max_ns, s.second_max_ns, s.p50_ns, s.p90_ns,
@@ -209,7 +209,7 @@ static PyObject *timer_read(struct handle *handle, PyObject *Py_UNUSED(unused))
 
 static PyObject *resource_read(struct handle *handle, PyObject *Py_UNUSED(unused))
 {
-	statd_resource_summary s = { 0 };
+	statd_resource_summary s = {};
 
 	statd_resource_read((statd_resource){ handle->id }, &s);
 	return Py_BuildValue("KKKKKKLL", s.acquire_attempts, s.acquired, s.acquired_bytes, s.release_attempts,
@@ -218,32 +218,32 @@ static PyObject *resource_read(struct handle *handle, PyObject *Py_UNUSED(unused
 
 static PyMethodDef counter_methods[] = {
 	METHOD("add", counter_add, ONE_ARGUMENT, "add($self, /, n=1)\n--\n\nAdds a whole number that is not negative."),
-	{ 0 },
+	{},
 };
 static PyGetSetDef counter_properties[] = {
-	{ "value", (getter)counter_value, NULL, "What this process has added.", NULL },
-	{ 0 },
+	{ "value", (getter)counter_value, nullptr, "What this process has added.", nullptr },
+	{},
 };
 static PyMethodDef gauge_methods[] = {
 	METHOD("set", gauge_set, ONE_ARGUMENT, "set($self, /, value)\n--\n\n"),
 	METHOD("add", gauge_add, ONE_ARGUMENT, "add($self, /, step=1)\n--\n\n"),
-	{ 0 },
+	{},
 };
-static PyGetSetDef gauge_properties[] = { { "value", (getter)gauge_value, NULL, NULL, NULL }, { 0 } };
+static PyGetSetDef gauge_properties[] = { { "value", (getter)gauge_value, nullptr, nullptr, nullptr }, {} };
 static PyMethodDef timer_methods[] = {
 	METHOD("observe", timer_observe, ONE_ARGUMENT, "observe($self, /, ns)\n--\n\nAlso takes a timedelta."),
-	METHOD("__enter__", timer_enter, METH_NOARGS, NULL),
-	METHOD("__exit__", timer_exit, METH_FASTCALL, NULL),
-	METHOD("_read", timer_read, METH_NOARGS, NULL),
-	{ 0 },
+	METHOD("__enter__", timer_enter, METH_NOARGS, nullptr),
+	METHOD("__exit__", timer_exit, METH_FASTCALL, nullptr),
+	METHOD("_read", timer_read, METH_NOARGS, nullptr),
+	{},
 };
 static PyMethodDef resource_methods[] = {
 	METHOD("acquiring", resource_acquiring, METH_NOARGS, "Counts an attempt."),
 	METHOD("acquired", resource_acquired, ONE_ARGUMENT, "acquired($self, /, bytes=0)\n--\n\n"),
 	METHOD("releasing", resource_releasing, METH_NOARGS, "Counts an attempt."),
 	METHOD("released", resource_released, ONE_ARGUMENT, "released($self, /, bytes=0)\n--\n\n"),
-	METHOD("_read", resource_read, METH_NOARGS, NULL),
-	{ 0 },
+	METHOD("_read", resource_read, METH_NOARGS, nullptr),
+	{},
 };
 
 const struct handle_class series_classes[] = {
@@ -251,8 +251,8 @@ const struct handle_class series_classes[] = {
 	  counter_properties },
 	{ "statd.Gauge", "Gauge(name, /, **labels)\n--\n\nOne value for the whole process.", gauge_new, gauge_methods,
 	  gauge_properties },
-	{ "statd._native.Timer", "Timer(name, /, **labels)\n--\n\n", timer_new, timer_methods, NULL },
+	{ "statd._native.Timer", "Timer(name, /, **labels)\n--\n\n", timer_new, timer_methods, nullptr },
 	{ "statd._native.Resource", "Resource(name, /, *, unpaired=False, **labels)\n--\n\n", resource_new,
-	  resource_methods, NULL },
-	{ 0 },
+	  resource_methods, nullptr },
+	{},
 };

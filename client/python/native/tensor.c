@@ -35,7 +35,7 @@ static int to_tensor(PyObject *tuple, void *ret_tensor)
 		.data = PyLong_AsVoidPtr(PyTuple_GetItem(tuple, 0)),
 		.size = PyLong_AsSize_t(PyTuple_GetItem(tuple, 1)),
 		.dtype = (statd_dtype)PyLong_AsLong(PyTuple_GetItem(tuple, 2)),
-		.read = reader == Py_None ? NULL : read_device,
+		.read = reader == Py_None ? nullptr : read_device,
 		.context = reader,
 	};
 	return !PyErr_Occurred();
@@ -60,7 +60,7 @@ static PyObject *address(PyObject *Py_UNUSED(module), PyObject *object)
 	Py_buffer buffer;
 
 	if (PyObject_GetBuffer(object, &buffer, PyBUF_FULL_RO) < 0)
-		return NULL;
+		return nullptr;
 
 	PyObject *number = PyLong_FromVoidPtr(buffer.buf);
 
@@ -74,7 +74,7 @@ static PyObject *scan(PyObject *Py_UNUSED(module), PyObject *tuple)
 	statd_tensor_summary s;
 
 	if (!to_tensor(tuple, &tensor))
-		return NULL;
+		return nullptr;
 
 	int r = WITHOUT_GIL(tensor.size >= LONG_SCAN_BYTES, statd_scan(&tensor, &s));
 
@@ -93,7 +93,7 @@ static PyObject *flaws(PyObject *Py_UNUSED(module), PyObject *arguments)
 	statd_tensor_summary s;
 
 	if (!PyArg_ParseTuple(arguments, "KKI", &data, &size, &dtype))
-		return NULL;
+		return nullptr;
 
 	statd_tensor tensor = { .data = (const void *)(uintptr_t)data, .size = size, .dtype = dtype };
 	int r = WITHOUT_GIL(size >= LONG_SCAN_BYTES, statd_scan(&tensor, &s));
@@ -109,7 +109,7 @@ static PyObject *watch(PyObject *Py_UNUSED(module), PyObject *arguments)
 
 	if (!PyArg_ParseTuple(arguments, "O&O&ppp", to_text, &name, to_tensor, &tensor, &frozen, &allow_inf,
 	                      &stays_mapped))
-		return NULL;
+		return nullptr;
 
 	unsigned flags = (frozen ? STATD_FROZEN : 0) | (allow_inf ? STATD_ALLOW_INF : 0) |
 	                 (stays_mapped ? STATD_STAYS_MAPPED : 0);
@@ -122,7 +122,7 @@ static PyObject *unwatch(PyObject *Py_UNUSED(module), PyObject *text)
 	const char *name;
 
 	if (!to_text(text, &name))
-		return NULL;
+		return nullptr;
 
 	int r = WITHOUT_GIL(true, statd_unwatch(name));
 
@@ -139,7 +139,7 @@ static PyObject *ordered(PyObject *Py_UNUSED(module), PyObject *number)
 {
 	const void *data = PyLong_AsVoidPtr(number);
 
-	return PyErr_Occurred() ? NULL : PyBool_FromLong(WITHOUT_GIL(true, statd_watch_ordered(data)));
+	return PyErr_Occurred() ? nullptr : PyBool_FromLong(WITHOUT_GIL(true, statd_watch_ordered(data)));
 }
 
 static PyObject *check(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(unused))
@@ -157,13 +157,13 @@ static PyObject *op_begin(PyObject *Py_UNUSED(module), PyObject *text)
 {
 	const char *name;
 
-	return to_text(text, &name) ? count_result(WITHOUT_GIL(may_check(), statd_op_begin(name))) : NULL;
+	return to_text(text, &name) ? count_result(WITHOUT_GIL(may_check(), statd_op_begin(name))) : nullptr;
 }
 
 static PyObject *op_end(PyObject *Py_UNUSED(module), PyObject *tuple)
 {
 	Py_ssize_t count = PyTuple_Size(tuple), done = 0;
-	statd_tensor *outputs = count > 0 ? PyMem_Calloc((size_t)count, sizeof(*outputs)) : NULL;
+	statd_tensor *outputs = count > 0 ? PyMem_Calloc((size_t)count, sizeof(*outputs)) : nullptr;
 
 	while (outputs && done < count && to_tensor(PyTuple_GetItem(tuple, done), &outputs[done]))
 		done++;
@@ -172,7 +172,7 @@ static PyObject *op_end(PyObject *Py_UNUSED(module), PyObject *tuple)
 
 	PyMem_Free(outputs);
 	if (done != count)
-		return PyErr_Occurred() ? NULL : PyErr_NoMemory();
+		return PyErr_Occurred() ? nullptr : PyErr_NoMemory();
 	return r == -EINVAL ? PyErr_Format(PyExc_ValueError, "no op is open in this thread") : count_result(r);
 }
 
@@ -187,5 +187,5 @@ PyMethodDef tensor_functions[] = {
 	FUNCTION(op_begin, METH_O),
 	FUNCTION(op_end, METH_O),
 	FUNCTION(flaws, METH_VARARGS),
-	{ 0 },
+	{},
 };

@@ -4,7 +4,7 @@
 #include "client/statctl/field.h"
 #include "client/statctl/listing.h"
 
-static const char *const groupings[] = { "app", "process", "name", NULL };
+static const char *const groupings[] = { "app", "process", "name", nullptr };
 
 /* Prometheus lets a label hold any control character, and a terminal would obey it. */
 static void print_metrics(void *on_terminal, const char *member, json_t *piece)

@@ -44,7 +44,7 @@ static int show_news(struct follower *follower, json_t *params)
 static int reconnect(struct follower *follower)
 {
 	struct rpc *rpc = &follower->ctl->rpc;
-	AUTO(drop_json) json_t *dump = NULL;
+	AUTO(drop_json) json_t *dump = nullptr;
 	json_t *finding;
 	size_t i;
 	int r = rpc_connect(rpc, ctl_option(follower->ctl, "socket"));
@@ -96,12 +96,12 @@ static int follow(struct ctl *ctl, json_t *params)
 static int run(struct ctl *ctl)
 {
 	const char *since = ctl_option(ctl, "since");
-	AUTO(drop_json) json_t *params = NULL;
+	AUTO(drop_json) json_t *params = nullptr;
 	json_int_t since_ns = 0;
 	int status = since ? argument_duration(ctl, since, &since_ns) : EXIT_SUCCESS;
 
 	if (status == EXIT_SUCCESS)
-		status = argument_selection(ctl, NULL, &params);
+		status = argument_selection(ctl, nullptr, &params);
 	if (status != EXIT_SUCCESS)
 		return status;
 
@@ -122,8 +122,8 @@ const struct command command_findings = {
 	.description =
 		"--follow prints a finding again when it changes, and outlasts a restart of the daemon. With --json\n"
 		"it prints one finding a line.\n",
-	.options = { { "since", "DURATION", "Only findings no older than this", 0, NULL },
-	             { "follow", NULL, "Keep printing new findings", 'f', NULL },
+	.options = { { "since", "DURATION", "Only findings no older than this", 0, nullptr },
+	             { "follow", nullptr, "Keep printing new findings", 'f', nullptr },
 	             OPTION_APP,
 	             OPTION_PID,
 	             OPTION_USER },

@@ -1,11 +1,10 @@
 #include "client/statctl/arguments.h"
 #include "client/statctl/field.h"
 
-static void describe(const struct ctl *ctl, json_t *result)
+static void describe(const struct ctl *, json_t *result)
 {
 	json_int_t series = field_integer(result, "series"), watches = field_integer(result, "watches");
 
-	(void)ctl;
 	if (!series && !watches) {
 		puts("Nothing that the daemon retains matches. A running process keeps its own series.");
 		return;

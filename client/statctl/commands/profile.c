@@ -9,7 +9,7 @@
 
 #define SELECTION_DESCRIPTION "Without --pid or --app, it means every process that you may control.\n"
 // clang-format off
-#define OPTION_OUTPUT { "output", "FILE", "Write the trace there, as Chrome trace JSON; - is stdout", 'o', NULL }
+#define OPTION_OUTPUT { "output", "FILE", "Write the trace there, as Chrome trace JSON; - is stdout", 'o', nullptr }
 // clang-format on
 
 /* Bad usage exits at once, since there is nothing to undo yet. */
@@ -19,7 +19,7 @@ static json_t *selection(const struct ctl *ctl)
 
 	if (ctl_option(ctl, "pid") && ctl_option(ctl, "app"))
 		exit(ctl_misused(ctl, "give --pid or --app, but not both"));
-	if (argument_selection(ctl, NULL, &params) != EXIT_SUCCESS)
+	if (argument_selection(ctl, nullptr, &params) != EXIT_SUCCESS)
 		exit(EXIT_USAGE);
 	json_object_del(params, "all");
 	return params;
@@ -62,9 +62,8 @@ static int copy_trace(void *context, FILE *out)
 	return rpc_copy(&ctl->rpc, "profile.save", selection(ctl), out);
 }
 
-static void describe_saved(const struct ctl *ctl, json_t *saved)
+static void describe_saved(const struct ctl *, json_t *saved)
 {
-	(void)ctl;
 	print_saved(stdout, saved);
 }
 
@@ -72,7 +71,7 @@ static void describe_saved(const struct ctl *ctl, json_t *saved)
 static int save_after(struct ctl *ctl, json_t *stopped)
 {
 	const char *path = ctl_option(ctl, "output");
-	AUTO(drop_json) json_t *saved = NULL;
+	AUTO(drop_json) json_t *saved = nullptr;
 
 	/* Either may exit, which must not leave a draft behind. */
 	json_decref(selection(ctl));
@@ -95,12 +94,11 @@ static int save(struct ctl *ctl)
 {
 	if (!ctl_option(ctl, "output"))
 		return ctl_misused(ctl, "profile save needs -o FILE");
-	return save_after(ctl, NULL);
+	return save_after(ctl, nullptr);
 }
 
-static void describe_stop(const struct ctl *ctl, json_t *result)
+static void describe_stop(const struct ctl *, json_t *result)
 {
-	(void)ctl;
 	print_processes("Stopped recording", result);
 	puts(field_integer(result, "records") ? ". 'statctl profile save -o FILE' gives the trace." : ".");
 	print_losses(stdout, result);
@@ -109,8 +107,8 @@ static void describe_stop(const struct ctl *ctl, json_t *result)
 static int stop(struct ctl *ctl)
 {
 	const char *path = ctl_option(ctl, "output");
-	AUTO(drop_json) json_t *stopped = NULL;
-	AUTO(drop_json) json_t *summary = NULL;
+	AUTO(drop_json) json_t *stopped = nullptr;
+	AUTO(drop_json) json_t *summary = nullptr;
 
 	if (path && outfile_check(path) != EXIT_SUCCESS)
 		return EXIT_FAILURE;
@@ -142,29 +140,27 @@ static const struct column recording_columns[] = {
 	{ "RECORDS", "records", cell_integer, ALIGN_RIGHT },
 	{ "LOST", "lost", cell_nonzero, ALIGN_RIGHT | IF_USED },
 	{ "AGED OUT", "aged_out", cell_nonzero, ALIGN_RIGHT | IF_USED },
-	{ 0 },
+	{},
 };
 
 static const struct column span_columns[] = {
 	{ "SPAN", "name", cell_text, ALIGN_LEFT },           { "COUNT", "count", cell_integer, ALIGN_RIGHT },
 	{ "TOTAL", "total_ns", cell_duration, ALIGN_RIGHT }, { "SELF", "self_ns", cell_duration, ALIGN_RIGHT },
 	{ "MEAN", "mean_ns", cell_duration, ALIGN_RIGHT },   { "MIN", "min_ns", cell_duration, ALIGN_RIGHT },
-	{ "MAX", "max_ns", cell_duration, ALIGN_RIGHT },     { 0 },
+	{ "MAX", "max_ns", cell_duration, ALIGN_RIGHT },     {},
 };
 
-static int longest_first(json_t *a, json_t *b, const void *context)
+static int longest_first(json_t *a, json_t *b, const void *)
 {
-	(void)context;
 	return COMPARE(field_integer(b, "total_ns"), field_integer(a, "total_ns"));
 }
 
-static void describe_summary(const struct ctl *ctl, json_t *summary)
+static void describe_summary(const struct ctl *, json_t *summary)
 {
 	AUTO(drop_json) json_t *total = recordings_total(field(summary, "recordings"));
-	AUTO(drop_json) json_t *spans = rows_sorted(field(summary, "spans"), longest_first, NULL);
+	AUTO(drop_json) json_t *spans = rows_sorted(field(summary, "spans"), longest_first, nullptr);
 	struct table table = { .columns = span_columns };
 
-	(void)ctl;
 	table_add_all(&table, spans);
 	if (!table.rows)
 		puts("No span has ended while recording.");
@@ -175,10 +171,9 @@ static void describe_summary(const struct ctl *ctl, json_t *summary)
 
 static int summarize(struct ctl *ctl)
 {
-	static const char *const paths[] = {
-		"name", "count", "total_ns", "self_ns", "mean_ns", "min_ns", "max_ns", NULL
-	};
-	AUTO(drop_json) json_t *summary = NULL;
+	static const char *const paths[] = { "name",    "count",  "total_ns", "self_ns",
+		                             "mean_ns", "min_ns", "max_ns",   nullptr };
+	AUTO(drop_json) json_t *summary = nullptr;
 
 	if (ctl->format != FORMAT_CSV)
 		return ctl_request(ctl, "profile.summary", selection(ctl), describe_summary);
@@ -197,9 +192,8 @@ static int summarize(struct ctl *ctl)
 	return EXIT_SUCCESS;
 }
 
-static void describe_clear(const struct ctl *ctl, json_t *result)
+static void describe_clear(const struct ctl *, json_t *result)
 {
-	(void)ctl;
 	print_processes("Dropped the recordings of", result);
 	puts(".");
 }
@@ -215,7 +209,7 @@ const struct command command_profile_start = {
 	.summary = "Record the spans and memory of running processes",
 	.description = SELECTION_DESCRIPTION
 	"Unless --pid is given, processes that start later record too. Their stopped recordings are dropped.\n",
-	.options = { { "flight", NULL, "Let the oldest records age out, so that it can stay on", 0, NULL },
+	.options = { { "flight", nullptr, "Let the oldest records age out, so that it can stay on", 0, nullptr },
 	             OPTION_APP,
 	             OPTION_PID },
 	.examples = "  statctl profile start --app trainer\n"

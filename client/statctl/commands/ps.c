@@ -13,7 +13,7 @@ static void add_tree(struct listing *listing, const struct relative *relative)
 {
 	static const struct strokes lines = { "\u251c\u2500", "\u2514\u2500", "\u2502 " }, ascii = { "|-", "`-", "| " };
 	const struct strokes *strokes = terminal_draws() ? &lines : &ascii;
-	bool youngest[DEPTH_DRAWN_MAX + 1] = { 0 }; /* of the ancestor at each depth */
+	bool youngest[DEPTH_DRAWN_MAX + 1] = {}; /* of the ancestor at each depth */
 
 	for (; relative->process; relative++) {
 		size_t depth = least(relative->depth, DEPTH_DRAWN_MAX);
@@ -32,7 +32,7 @@ static void add_tree(struct listing *listing, const struct relative *relative)
 static int show_tree(struct ctl *ctl, json_t *params, const char *if_empty)
 {
 	AUTO(listing_clear) struct listing listing = { .out = stdout };
-	AUTO(drop_json) json_t *dump = NULL;
+	AUTO(drop_json) json_t *dump = nullptr;
 	int r = rpc_call(ctl_daemon(ctl), "dump", params, &dump);
 
 	if (r < 0)
@@ -51,7 +51,7 @@ static int run(struct ctl *ctl)
 	const char *if_empty = ctl_option(ctl, "all") ? "No process has been tracked. Try 'statctl track PID'."
 	                                              : "No tracked process is running. --all shows ended ones too.";
 	json_t *params;
-	int status = argument_selection(ctl, NULL, &params);
+	int status = argument_selection(ctl, nullptr, &params);
 
 	if (status != EXIT_SUCCESS)
 		return status;
@@ -67,7 +67,7 @@ const struct command command_ps = {
 	.summary = "List tracked processes and their memory",
 	.description = "A process is tracked once it uses libstatd, says hello, or is named to 'statctl track'.\n",
 	.options = { OPTION_ALL,
-	             { "tree", NULL, "Show children under their parents", 0, NULL },
+	             { "tree", nullptr, "Show children under their parents", 0, nullptr },
 	             OPTION_APP,
 	             OPTION_PID,
 	             OPTION_USER },

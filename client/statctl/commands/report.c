@@ -17,7 +17,7 @@ static int run(struct ctl *ctl)
 	json_t *params = report_params(pid ? "pid" : "process", number);
 
 	if (ctl->format != FORMAT_TABLE)
-		return ctl_request(ctl, "dump", params, NULL);
+		return ctl_request(ctl, "dump", params, nullptr);
 	return ctl_status(ctl, report_print(stdout, ctl_daemon(ctl), params));
 }
 
@@ -29,7 +29,7 @@ const struct command command_report = {
 		"That is how it ended, its memory over time, what it holds, its heartbeats, threads, spans,\n"
 		"series and findings. If the pid was reused, the report is of the latest process, and names the\n"
 		"earlier ones.\n",
-	.options = { { "process", "ID", "Report on the process with this id, instead of a PID", 0, NULL } },
+	.options = { { "process", "ID", "Report on the process with this id, instead of a PID", 0, nullptr } },
 	.examples = "  statctl report 412\n"
 		    "  statctl report 412 --json | jq '.processes[0].threads'\n",
 	.operands_max = 1,

@@ -13,7 +13,7 @@
 #define DEFAULT_GROWTH_INTERVAL "1s" /* at a sample's pace, loading a large library would pass for growth */
 
 static const char *const kinds[] = { "any",      "leak",  "over_release", "growth",  "stall",
-	                             "signaled", "stomp", "nonfinite",    "dropped", NULL };
+	                             "signaled", "stomp", "nonfinite",    "dropped", nullptr };
 
 struct run {
 	struct ctl *ctl;
@@ -62,7 +62,7 @@ static int add_kinds(struct run *run, const char *list)
 
 	if (!kind)
 		return ctl_misused(run->ctl, "--fail-on needs a kind of finding, such as leak");
-	for (; kind; kind = strtok_r(NULL, ", ", &rest))
+	for (; kind; kind = strtok_r(nullptr, ", ", &rest))
 		if (add_kind(run, kind) != EXIT_SUCCESS)
 			return EXIT_USAGE;
 	return EXIT_SUCCESS;
@@ -97,7 +97,7 @@ static int find_daemon(struct run *run)
 	if (ctl_option(run->ctl, "attach")) {
 		const char *path = ctl_daemon(run->ctl)->address.sun_path;
 
-		run->socket_path = *path == '/' ? strdup(path) : realpath(path, NULL);
+		run->socket_path = *path == '/' ? strdup(path) : realpath(path, nullptr);
 		return run->socket_path ? EXIT_SUCCESS : ctl_fail("cannot find %s: %s", path, strerror(errno));
 	}
 	if (private_daemon_start(&run->daemon, run->sample_interval, run->growth_interval) != EXIT_SUCCESS)
@@ -109,13 +109,13 @@ static int find_daemon(struct run *run)
 static int track_descendants(struct run *run)
 {
 	struct rpc *rpc = &run->ctl->rpc;
-	AUTO(drop_json) json_t *result = NULL;
+	AUTO(drop_json) json_t *result = nullptr;
 	int r = rpc_reconnect(rpc, run->socket_path);
 
 	if (r == 0)
 		r = rpc_call(rpc, "track",
 		             json_pack("{s:i,s:b,s:b}", "pid", getpid(), "descendants_only", true, "record",
-		                       run->trace != NULL),
+		                       run->trace != nullptr),
 		             &result);
 	/* So that libstatd records before the daemon has answered it. */
 	if (run->trace)
@@ -138,11 +138,10 @@ static int open_report(struct run *run)
 	return EXIT_SUCCESS;
 }
 
-static void count_if_failing(void *context, const char *part, json_t *finding)
+static void count_if_failing(void *context, const char *, json_t *finding)
 {
 	struct run *run = context;
 
-	(void)part;
 	if (json_object_get(run->fail_on, "any") || json_object_get(run->fail_on, field_text(finding, "kind")))
 		run->failing_findings++;
 }
@@ -212,12 +211,12 @@ const struct command command_run = {
 	.description = "It needs no root and no daemon: a private one follows CMD's whole tree. The report goes to stderr.\n"
 	               "The exit status is CMD's (128 + signal), or 4 if CMD succeeded and a --fail-on finding was raised.\n",
 	.options = {
-		{ "attach", NULL, "Use the running daemon, which keeps the results", 0, NULL },
+		{ "attach", nullptr, "Use the running daemon, which keeps the results", 0, nullptr },
 		{ "fail-on", "KIND,...", "Exit with 4 after such a finding: leak, growth, stall, ..., or any", 0, kinds },
-		{ "report", "FILE", "Also write the report there, as JSON in the shape of a dump; - is stdout", 0, NULL },
-		{ "trace", "FILE", "Record the whole run, and write it there as Chrome trace JSON", 0, NULL },
-		{ "linger", "DURATION", "How long to wait for what CMD leaves running (" DEFAULT_LINGER ")", 0, NULL },
-		{ "sample-interval", "DURATION", "How often the private daemon samples (" DEFAULT_SAMPLE_INTERVAL ")", 0, NULL },
+		{ "report", "FILE", "Also write the report there, as JSON in the shape of a dump; - is stdout", 0, nullptr },
+		{ "trace", "FILE", "Record the whole run, and write it there as Chrome trace JSON", 0, nullptr },
+		{ "linger", "DURATION", "How long to wait for what CMD leaves running (" DEFAULT_LINGER ")", 0, nullptr },
+		{ "sample-interval", "DURATION", "How often the private daemon samples (" DEFAULT_SAMPLE_INTERVAL ")", 0, nullptr },
 	},
 	.examples = "  statctl run -- make -j8\n"
 	            "  statctl run --fail-on leak,stall --report run.json -- ./train --epochs 1\n"

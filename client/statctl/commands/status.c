@@ -54,7 +54,7 @@ static const struct column daemon_lines[] = {
 	{ "Period", "period_ns", cell_duration, 0 },
 	{ "Findings", "findings", cell_integer, 0 },
 	{ "Bad notifications", "bad_notifications", cell_nonzero, 0 },
-	{ 0 },
+	{},
 };
 
 static const struct column limit_columns[] = {
@@ -62,7 +62,7 @@ static const struct column limit_columns[] = {
 	{ "USER", "", cell_user_share, ALIGN_RIGHT },
 	{ "HOST", "", cell_host_share, ALIGN_RIGHT },
 	{ "REFUSED", "refused", cell_integer, ALIGN_RIGHT },
-	{ 0 },
+	{},
 };
 
 static void describe(const struct ctl *ctl, json_t *status)

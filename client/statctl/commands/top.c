@@ -9,7 +9,7 @@
 
 static int print_once(const struct ctl *ctl, struct feed *feed, struct outlook *outlook)
 {
-	AUTO(snapshot_clear) struct snapshot snapshot = { 0 };
+	AUTO(snapshot_clear) struct snapshot snapshot = {};
 	int status = feed_once(feed, &snapshot);
 
 	if (status != EXIT_SUCCESS)
@@ -18,7 +18,7 @@ static int print_once(const struct ctl *ctl, struct feed *feed, struct outlook *
 	AUTO(drop_json) json_t *processes = outlook_processes(outlook, &snapshot);
 
 	if (ctl->format == FORMAT_TABLE) {
-		frame_print(stdout, &(struct frame){ 0 }, outlook, &snapshot, processes);
+		frame_print(stdout, &(struct frame){}, outlook, &snapshot, processes);
 		return EXIT_SUCCESS;
 	}
 
@@ -26,7 +26,7 @@ static int print_once(const struct ctl *ctl, struct feed *feed, struct outlook *
 	json_t *frame = must(json_pack("{s:O,s:O,s:o}", "processes", processes, "series", snapshot.series, "findings",
 	                               outlook_findings(outlook, &snapshot)));
 
-	ctl_print(ctl, frame, NULL);
+	ctl_print(ctl, frame, nullptr);
 	return EXIT_SUCCESS;
 }
 
@@ -38,7 +38,7 @@ static int check_selection(struct ctl *ctl, json_t *selection)
 	json_t *params = must(json_pack("{s:[]}", "parts"));
 
 	json_object_update(params, selection);
-	return ctl_status(ctl, rpc_call(rpc, "dump", params, NULL));
+	return ctl_status(ctl, rpc_call(rpc, "dump", params, nullptr));
 }
 
 static int run(struct ctl *ctl)
@@ -47,7 +47,7 @@ static int run(struct ctl *ctl)
 	const char *interval = ctl_option(ctl, "interval");
 	struct outlook outlook = { .sort = sort ? choice_find(sort_keys, sort) : 0 };
 	json_int_t interval_ns;
-	AUTO(drop_json) json_t *selection = NULL;
+	AUTO(drop_json) json_t *selection = nullptr;
 
 	if (argument_duration(ctl, interval ? interval : DEFAULT_INTERVAL, &interval_ns) != EXIT_SUCCESS)
 		return EXIT_USAGE;
@@ -57,7 +57,7 @@ static int run(struct ctl *ctl)
 		return ctl_misused(ctl, "--sort takes " SORT_KEYS ", not '%s'", sort);
 	if (filter && text_copy(outlook.wishes.filter, FILTER_SIZE, filter, strlen(filter)) < strlen(filter))
 		return ctl_misused(ctl, "--filter takes at most %d bytes", FILTER_SIZE - 1);
-	if (argument_selection(ctl, NULL, &selection) != EXIT_SUCCESS)
+	if (argument_selection(ctl, nullptr, &selection) != EXIT_SUCCESS)
 		return EXIT_USAGE;
 
 	int status = check_selection(ctl, selection);
@@ -78,9 +78,9 @@ const struct command command_top = {
 	.description = "Keys: arrows select a process and Enter opens its report; s sorts, r reverses, / filters, Esc goes back\n"
 	               "and q quits. Off a terminal it prints one frame.\n",
 	.options = {
-		{ "interval", "DURATION", "How often to refresh (" DEFAULT_INTERVAL ")", 0, NULL },
+		{ "interval", "DURATION", "How often to refresh (" DEFAULT_INTERVAL ")", 0, nullptr },
 		{ "sort", "KEY", "Sort by " SORT_KEYS, 0, sort_keys },
-		{ "filter", "TEXT", "Only what has this text or glob in a name, label or pid", 0, NULL },
+		{ "filter", "TEXT", "Only what has this text or glob in a name, label or pid", 0, nullptr },
 		OPTION_APP,
 		OPTION_USER,
 	},

@@ -8,9 +8,9 @@ static int run(struct ctl *ctl)
 	if (status != EXIT_SUCCESS)
 		return status;
 	return ctl_request(ctl, "track",
-	                   json_pack("{s:I,s:b,s:s*}", "pid", pid, "tree", ctl_option(ctl, "tree") != NULL, "app",
+	                   json_pack("{s:I,s:b,s:s*}", "pid", pid, "tree", ctl_option(ctl, "tree") != nullptr, "app",
 	                             ctl_option(ctl, "app")),
-	                   NULL);
+	                   nullptr);
 }
 
 const struct command command_track = {
@@ -18,8 +18,8 @@ const struct command command_track = {
 	.operands = "PID",
 	.summary = "Sample the memory of a process that knows nothing of statd",
 	.description = "It then shows in 'statctl ps', and leaves a report when it ends.\n",
-	.options = { { "tree", NULL, "Also its descendants, now and later", 0, NULL },
-	             { "app", "APP", "File it under this app instead of its program's name", 0, NULL } },
+	.options = { { "tree", nullptr, "Also its descendants, now and later", 0, nullptr },
+	             { "app", "APP", "File it under this app instead of its program's name", 0, nullptr } },
 	.examples = "  statctl track 412\n"
 		    "  statctl track \"$(pgrep -o torchrun)\" --tree --app trainer\n",
 	.operands_min = 1,

@@ -9,8 +9,8 @@ static int run(struct ctl *ctl)
 	if (ctl->operand_count > 1 && argument_pid(ctl, ctl->operands[0], &pid) != EXIT_SUCCESS)
 		return EXIT_USAGE;
 	return listing_request(ctl, "watch.history",
-	                       json_pack("{s:s,s:o*}", "name", name, "pid", pid ? json_integer(pid) : NULL), "samples",
-	                       "This tensor has not been checked yet.");
+	                       json_pack("{s:s,s:o*}", "name", name, "pid", pid ? json_integer(pid) : nullptr),
+	                       "samples", "This tensor has not been checked yet.");
 }
 
 const struct command command_watch_history = {

@@ -26,7 +26,7 @@ static int read_from(const struct ctl *ctl, const char *text, json_t *params)
  * write there. */
 static int read_folder(const struct ctl *ctl, const char *path, json_t *params)
 {
-	AUTO(drop_memory) char *here = *path == '/' ? NULL : getcwd(NULL, 0);
+	AUTO(drop_memory) char *here = *path == '/' ? nullptr : getcwd(nullptr, 0);
 	struct stat status;
 
 	if (!*path)
@@ -42,9 +42,8 @@ static int read_folder(const struct ctl *ctl, const char *path, json_t *params)
 	return EXIT_SUCCESS;
 }
 
-static void describe(const struct ctl *ctl, json_t *result)
+static void describe(const struct ctl *ctl, json_t *)
 {
-	(void)result;
 	fputs("The rule is set. 'statctl findings --follow' shows what it finds, and 'statctl watch clear ", stdout);
 	print_text(stdout, ctl->operands[0]);
 	puts("' ends it.");
@@ -76,9 +75,9 @@ const struct command command_watch_ops = {
 	.description = "Any op that changes them in between, without declaring it, raises a stomp finding. The rule arms again\n"
 	               "at each --from op, and replaces an earlier rule. OP is a glob. The process must use libstatd.\n",
 	.options = {
-		{ "from", "OP[:OUTPUT]", "Freeze this op's outputs, or only the one numbered from 0", 0, NULL },
-		{ "to", "OP", "Let them go when this op has ended (required)", 0, NULL },
-		{ "full-content", "DIR", "Have the process write each checked tensor there, as a .npy file", 0, NULL },
+		{ "from", "OP[:OUTPUT]", "Freeze this op's outputs, or only the one numbered from 0", 0, nullptr },
+		{ "to", "OP", "Let them go when this op has ended (required)", 0, nullptr },
+		{ "full-content", "DIR", "Have the process write each checked tensor there, as a .npy file", 0, nullptr },
 	},
 	.examples = "  statctl watch ops 412 --from load_weights --to matmul2\n"
 	            "  statctl watch ops 412 --from aten::addmm:0 --to 'aten::*_loss*' --full-content tensors\n",

@@ -41,7 +41,7 @@ static bool tell_daemon(struct job *job, const char *method, json_t *params)
 	int r = rpc_reconnect(&job->rpc, job->socket_path);
 
 	if (r == 0)
-		r = rpc_call(&job->rpc, method, json_incref(owned), NULL);
+		r = rpc_call(&job->rpc, method, json_incref(owned), nullptr);
 	job->daemon_is_silent = r == -ETIMEDOUT;
 	return r == 0;
 }
@@ -53,10 +53,10 @@ static void announce(struct job *job)
 		job->announced = tell_daemon(job, "track", json_pack("{s:i}", "pid", job->pid));
 }
 
-static _Noreturn void become(const struct job *job, char **argv, int error_pipe)
+[[noreturn]] static void become(const struct job *job, char **argv, int error_pipe)
 {
-	sigaction(SIGCHLD, &job->original_child_action, NULL);
-	sigprocmask(SIG_SETMASK, &job->original_mask, NULL);
+	sigaction(SIGCHLD, &job->original_child_action, nullptr);
+	sigprocmask(SIG_SETMASK, &job->original_mask, nullptr);
 	execvp(argv[0], argv);
 
 	int error = errno;
@@ -70,9 +70,9 @@ static int take_pending(const struct job *job)
 	struct sigaction action;
 	int fatal = 0;
 
-	for (int signal; (signal = sigtimedwait(&job->taken, NULL, &(struct timespec){ 0 })) > 0;)
+	for (int signal; (signal = sigtimedwait(&job->taken, nullptr, &(struct timespec){})) > 0;)
 		if (signal != SIGCHLD && !sigismember(&job->original_mask, signal) &&
-		    sigaction(signal, NULL, &action) == 0 && action.sa_handler == SIG_DFL)
+		    sigaction(signal, nullptr, &action) == 0 && action.sa_handler == SIG_DFL)
 			fatal = signal;
 	return fatal;
 }
@@ -99,7 +99,7 @@ int job_start(struct job *job, char **argv)
 	drop_fd(&writer);
 
 	if (TEMP_FAILURE_RETRY(read(reader, &error, sizeof(error))) == sizeof(error)) {
-		waitpid(job->pid, NULL, 0);
+		waitpid(job->pid, nullptr, 0);
 		ctl_note("cannot run %s: %s", argv[0], strerror(error));
 		return error == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN;
 	}
@@ -115,7 +115,7 @@ static bool reaped_no_child(pid_t zombie)
 	snprintf(path, sizeof(path), "/proc/%d/stat", zombie);
 
 	AUTO(drop_fd) int fd = open(path, O_RDONLY | O_CLOEXEC);
-	const char *after_name = read(fd, line, sizeof(line) - 1) > 0 ? strrchr(line, ')') : NULL;
+	const char *after_name = read(fd, line, sizeof(line) - 1) > 0 ? strrchr(line, ')') : nullptr;
 	char child_faults[2];
 
 	return after_name && sscanf(after_name, ") %*s %*s %*s %*s %*s %*s %*s %*s %1s", child_faults) == 1 &&
@@ -146,15 +146,15 @@ static void note_end(struct job *job, const siginfo_t *child, uint64_t peak_rss)
 	if (is_program || !job->daemon_is_silent)
 		tell_daemon(job, "ended",
 		            json_pack("{s:i,s:i,s:o*}", "pid", child->si_pid, "wait_status", wait_status_of(child),
-		                      "peak_rss", own_peak ? json_integer((json_int_t)peak_rss) : NULL));
+		                      "peak_rss", own_peak ? json_integer((json_int_t)peak_rss) : nullptr));
 }
 
 /* Returns whether any child is left. The daemon hears of each while its pid cannot yet be reused. */
 static bool reap(struct job *job)
 {
 	for (;;) {
-		siginfo_t child = { 0 };
-		struct rusage usage = { 0 };
+		siginfo_t child = {};
+		struct rusage usage = {};
 
 		/* glibc's waitid() gives no usage. */
 		if (syscall(SYS_waitid, P_ALL, 0, &child, WEXITED | WNOHANG | WNOWAIT, &usage) < 0)
@@ -162,7 +162,7 @@ static bool reap(struct job *job)
 		if (!child.si_pid)
 			return true;
 		note_end(job, &child, (uint64_t)usage.ru_maxrss * KIB);
-		waitpid(child.si_pid, NULL, 0);
+		waitpid(child.si_pid, nullptr, 0);
 	}
 }
 
@@ -180,7 +180,7 @@ static void await_stragglers(struct job *job, uint64_t deadline)
 {
 	for (uint64_t now; reap(job) && (now = clock_ns(CLOCK_MONOTONIC)) < deadline;) {
 		struct timespec left = { (time_t)((deadline - now) / SECOND), (long)((deadline - now) % SECOND) };
-		int signal = sigtimedwait(&job->taken, NULL, &left);
+		int signal = sigtimedwait(&job->taken, nullptr, &left);
 
 		if (signal > 0 && signal != SIGCHLD)
 			deadline = now;
@@ -195,7 +195,7 @@ static void allow_interrupt(const struct job *job)
 	sigemptyset(&interrupt);
 	sigaddset(&interrupt, SIGINT);
 	take_pending(job);
-	sigprocmask(SIG_UNBLOCK, &interrupt, NULL);
+	sigprocmask(SIG_UNBLOCK, &interrupt, nullptr);
 }
 
 void job_wait(struct job *job, uint64_t linger)

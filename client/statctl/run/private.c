@@ -28,7 +28,7 @@ struct programs {
 
 static int find_programs(struct programs *programs)
 {
-	AUTO(drop_memory) char *self = realpath("/proc/self/exe", NULL);
+	AUTO(drop_memory) char *self = realpath("/proc/self/exe", nullptr);
 
 	if (!self)
 		return ctl_fail("cannot find statctl's own folder: %s", strerror(errno));
@@ -57,7 +57,8 @@ static bool anyone_can_enter(const char *folder)
  * its user, but is all that some sandboxes offer. */
 static int make_folder(struct sockaddr_un *ret_address)
 {
-	AUTO(drop_memory) char *wanted = getenv("TMPDIR") ? realpath(getenv("TMPDIR"), NULL) : NULL;
+	const char *tmpdir = getenv("TMPDIR");
+	AUTO(drop_memory) char *wanted = tmpdir ? realpath(tmpdir, nullptr) : nullptr;
 	const char *parent = wanted;
 	char *path = ret_address->sun_path;
 
@@ -107,7 +108,7 @@ static pid_t fork_helper(void)
 	if (pid != 0)
 		return pid;
 	sigemptyset(&none);
-	sigprocmask(SIG_SETMASK, &none, NULL);
+	sigprocmask(SIG_SETMASK, &none, nullptr);
 	if (prctl(PR_SET_PDEATHSIG, SIGKILL) < 0 || getppid() != parent)
 		_exit(EXIT_FAILURE);
 	return 0;
@@ -125,7 +126,7 @@ static pid_t start_statd(const struct programs *programs, int listener)
 	setenv("LISTEN_FDS", "1", true);
 	if (dup2(listener, LISTEN_FD) >= 0 && fcntl(LISTEN_FD, F_SETFD, 0) == 0)
 		execl(programs->statd, "statd", "--no-store", "--quiet", "--sample-interval", programs->sample_interval,
-		      "--growth-interval", programs->growth_interval, NULL);
+		      "--growth-interval", programs->growth_interval, nullptr);
 	_exit(ctl_fail("cannot run %s: %s", programs->statd, strerror(errno)));
 }
 
@@ -137,7 +138,7 @@ static pid_t start_devices(const struct programs *programs)
 	if (pid != 0)
 		return pid;
 	dup2(STDOUT_FILENO, STDERR_FILENO);
-	execl(programs->devices, "statd-devices", "--interval", DEVICES_INTERVAL, NULL);
+	execl(programs->devices, "statd-devices", "--interval", DEVICES_INTERVAL, nullptr);
 	_exit(EXIT_FAILURE);
 }
 
@@ -166,13 +167,13 @@ static void reap_helpers(void)
 	sigemptyset(&child_ended);
 	sigaddset(&child_ended, SIGCHLD);
 	do
-		reaped = waitpid(-1, NULL, WNOHANG);
-	while (reaped > 0 || (reaped == 0 && sigtimedwait(&child_ended, NULL, &patience) > 0));
+		reaped = waitpid(-1, nullptr, WNOHANG);
+	while (reaped > 0 || (reaped == 0 && sigtimedwait(&child_ended, nullptr, &patience) > 0));
 }
 
 /* The keeper outlives statctl, even a killed one, just long enough to clean up. */
-static _Noreturn void keep(const struct programs *programs, const struct sockaddr_un *address, int listener,
-                           int lifeline)
+[[noreturn]] static void keep(const struct programs *programs, const struct sockaddr_un *address, int listener,
+                              int lifeline)
 {
 	char nothing;
 
@@ -237,6 +238,6 @@ void private_daemon_stop(struct private_daemon *daemon)
 	if (!daemon->keeper)
 		return;
 	close(daemon->lifeline);
-	waitpid(daemon->keeper, NULL, __WCLONE);
+	waitpid(daemon->keeper, nullptr, __WCLONE);
 	daemon->keeper = 0;
 }

@@ -32,7 +32,7 @@ static const struct column app_columns[] = {
 	{ "PEAK RSS", "rss", cell_bytes, ALIGN_RIGHT },
 	{ "PEAK XSMEM", "xsmem", cell_bytes, ALIGN_RIGHT | IF_USED },
 	{ "PEAK DEVICE", "device", cell_bytes, ALIGN_RIGHT | IF_USED },
-	{ 0 },
+	{},
 };
 
 static void count_if(json_t *app, const char *member, bool condition)
@@ -165,11 +165,10 @@ struct array_writer {
 	const char *separator;
 };
 
-static void write_element(void *context, const char *part, json_t *row)
+static void write_element(void *context, const char *, json_t *row)
 {
 	struct array_writer *writer = context;
 
-	(void)part;
 	fputs(writer->separator, writer->out);
 	json_dumpf(row, writer->out, JSON_COMPACT);
 	writer->separator = ",";

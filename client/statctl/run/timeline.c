@@ -40,8 +40,8 @@ static void drop_recordings(struct rpc *rpc, json_t *recordings)
 		json_int_t pid = field_integer(recording, "pid");
 
 		if (field_is(recording, "state", "recording"))
-			rpc_call(rpc, "profile.stop", json_pack("{s:I}", "pid", pid), NULL);
-		rpc_call(rpc, "profile.clear", json_pack("{s:I}", "pid", pid), NULL);
+			rpc_call(rpc, "profile.stop", json_pack("{s:I}", "pid", pid), nullptr);
+		rpc_call(rpc, "profile.clear", json_pack("{s:I}", "pid", pid), nullptr);
 	}
 }
 
@@ -100,7 +100,7 @@ int timeline_save(struct ctl *ctl, const struct job *job, const struct outcome *
 {
 	AUTO(timeline_clear)
 	struct timeline timeline = { .outcome = outcome, .ours = must(json_array()), .others = must(json_array()) };
-	AUTO(drop_json) json_t *saved = NULL;
+	AUTO(drop_json) json_t *saved = nullptr;
 	int r = rpc_walk(outcome->rpc, "profile.summary", json_object(), sort_recording, &timeline);
 
 	if (r < 0)

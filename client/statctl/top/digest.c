@@ -59,7 +59,7 @@ static json_t *history_at(json_t *history, json_int_t time)
 {
 	json_int_t age = time - field_integer(history, "started_at"), interval = field_integer(history, "interval_ns");
 
-	return age >= 0 && interval > 0 ? json_array_get(field(history, "rss"), (size_t)(age / interval)) : NULL;
+	return age >= 0 && interval > 0 ? json_array_get(field(history, "rss"), (size_t)(age / interval)) : nullptr;
 }
 
 static json_int_t point_of(json_t *figure)

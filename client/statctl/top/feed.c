@@ -43,7 +43,7 @@ static json_t *take_json(json_t **place)
 {
 	json_t *value = *place;
 
-	*place = NULL;
+	*place = nullptr;
 	return value;
 }
 
@@ -91,7 +91,7 @@ static void publish(struct feed *feed, struct snapshot news)
 
 static void publish_failure(struct feed *feed)
 {
-	struct snapshot news = { 0 };
+	struct snapshot news = {};
 
 	text_escape(news.trouble, sizeof(news.trouble), feed->rpc.message);
 	publish(feed, news);
@@ -99,7 +99,7 @@ static void publish_failure(struct feed *feed)
 
 static int greet(struct feed *feed)
 {
-	AUTO(drop_json) json_t *status = NULL;
+	AUTO(drop_json) json_t *status = nullptr;
 	int r = feed->rpc.connected ? 0 : rpc_connect(&feed->rpc, feed->socket);
 
 	if (r == 0)
@@ -201,10 +201,10 @@ static bool rest(const struct feed *feed)
 	struct pollfd wishes = { .fd = feed->wishes_fd, .events = POLLIN };
 	eventfd_t count;
 
-	return ppoll(&wishes, 1, &timeout, NULL) > 0 && eventfd_read(feed->wishes_fd, &count) == 0;
+	return ppoll(&wishes, 1, &timeout, nullptr) > 0 && eventfd_read(feed->wishes_fd, &count) == 0;
 }
 
-static _Noreturn void *fetch_for_good(void *argument)
+[[noreturn]] static void *fetch_for_good(void *argument)
 {
 	struct feed *feed = argument;
 
@@ -227,7 +227,7 @@ struct feed *feed_new(struct ctl *ctl, json_t *selection, uint64_t interval, con
 		               .news_fd = -1,
 		               .wishes_fd = -1 };
 	feed->rpc = *ctl_daemon(ctl);
-	ctl->rpc = (struct rpc){ 0 };
+	ctl->rpc = (struct rpc){};
 	return feed;
 }
 
@@ -258,9 +258,9 @@ int feed_start(struct feed *feed, int *ret_news_fd)
 	sigfillset(&all);
 	pthread_sigmask(SIG_BLOCK, &all, &before);
 
-	int error = pthread_create(&thread, NULL, fetch_for_good, feed);
+	int error = pthread_create(&thread, nullptr, fetch_for_good, feed);
 
-	pthread_sigmask(SIG_SETMASK, &before, NULL);
+	pthread_sigmask(SIG_SETMASK, &before, nullptr);
 	if (error)
 		return ctl_fail("cannot start a thread: %s", strerror(error));
 	pthread_detach(thread);

@@ -10,7 +10,7 @@
 #define PRINTED_ROWS_MAX 10 /* of series and of findings, off a terminal */
 #define WIDE_TERMINAL 140
 
-const char *const sort_keys[SORTS + 1] = { "rss", "xsmem", "device", "live", "heartbeat", "pid", "app", NULL };
+const char *const sort_keys[SORTS + 1] = { "rss", "xsmem", "device", "live", "heartbeat", "pid", "app", nullptr };
 static const char *const sort_paths[SORTS] = {
 	"memory.rss.now", "memory.xsmem.now", "memory.device.now", "live", "heartbeat", "pid", "app"
 };
@@ -35,9 +35,8 @@ static int process_order(json_t *a, json_t *b, const void *context)
 	return compare_by(sort_paths[outlook->sort], outlook->reversed ? b : a, outlook->reversed ? a : b);
 }
 
-static int newest_first(json_t *a, json_t *b, const void *context)
+static int newest_first(json_t *a, json_t *b, const void *)
 {
-	(void)context;
 	return compare_by("id", a, b);
 }
 
@@ -110,7 +109,7 @@ static enum style cell_age(FILE *out, json_t *time)
 	{ "STEP", "step", cell_integer, ALIGN_RIGHT | IF_USED | SPARE }, \
 	{ "PEAK RSS", "memory.rss", cell_memory_peak, ALIGN_RIGHT | SPARE }, \
 	{ "TIME", "started_at", cell_age, ALIGN_RIGHT | SPARE }, \
-	{ 0 }, \
+	{}, \
 }
 // clang-format on
 
@@ -124,13 +123,13 @@ static const struct column series_columns[] = {
 	{ "RATE", "rate", cell_rate, ALIGN_RIGHT },
 	{ "TOTAL", "total", cell_integer, ALIGN_RIGHT },
 	{ "NOW", "", cell_present, ALIGN_RIGHT | IF_USED },
-	{ 0 },
+	{},
 };
 
 static const struct column finding_columns[] = {
 	{ "FINDING", "", cell_finding_kind, ELASTIC },         { "AGE", "at", cell_age, ALIGN_RIGHT },
 	{ "PID", "pid", cell_integer, ALIGN_RIGHT | IF_USED }, { "APP", "app", cell_text, IF_USED | SPARE },
-	{ "MESSAGE", "message", cell_text, ELASTIC },          { 0 },
+	{ "MESSAGE", "message", cell_text, ELASTIC },          {},
 };
 
 static void print_headline(FILE *out, const struct outlook *outlook, const struct snapshot *snapshot, size_t processes,

@@ -14,7 +14,7 @@
 #define TICK_MS 500
 #define SLOW_REPLY (3 * SECOND)
 #define SIDE_STEP 20
-#define CONTROL(letter) ((letter)&0x1f)
+#define CONTROL(letter) ((letter) & 0x1f)
 #define SPECIAL(key) (-(key)) /* keeps curses' codes apart from characters */
 
 struct screen {
@@ -37,9 +37,9 @@ bool screen_possible(void)
 
 static void choose_styles(attr_t styles[STYLES])
 {
-	static const short colours[STYLES] = {
-		[STYLE_GOOD] = COLOR_GREEN, [STYLE_WARNING] = COLOR_YELLOW, [STYLE_BAD] = COLOR_RED
-	};
+	static const short colours[STYLES] = { [STYLE_GOOD] = COLOR_GREEN,
+		                               [STYLE_WARNING] = COLOR_YELLOW,
+		                               [STYLE_BAD] = COLOR_RED };
 
 	styles[STYLE_BOLD] = styles[STYLE_BAD] = A_BOLD;
 	styles[STYLE_DIM] = A_DIM;
@@ -153,7 +153,7 @@ static void list_processes(struct screen *screen)
 
 	json_decref(screen->processes);
 	screen->processes = outlook_processes(outlook, &screen->snapshot);
-	screen->frame.measured = NULL;
+	screen->frame.measured = nullptr;
 	outlook->cursor = least(outlook->cursor, greatest(json_array_size(screen->processes), 1) - 1);
 	json_array_foreach(screen->processes, i, process)
 		if (field_integer(process, "id") == outlook->selected)
@@ -214,7 +214,7 @@ static void type_key(struct screen *screen, int key)
 		while (length && (filter[--length] & 0xc0) == 0x80)
 			continue;
 	} else if (key > 0 && iswprint((wint_t)key) && length + MB_LEN_MAX < FILTER_SIZE) {
-		length += wcrtomb(filter + length, key, &(mbstate_t){ 0 });
+		length += wcrtomb(filter + length, key, &(mbstate_t){});
 	}
 	filter[length] = '\0';
 	screen->outlook.typing = key != ESCAPE && !is_enter(key);
@@ -296,7 +296,7 @@ int screen_run(struct feed *feed, const struct outlook *outlook)
 	if (feed_start(feed, &news_fd) != EXIT_SUCCESS)
 		return EXIT_FAILURE;
 
-	SCREEN *terminal = newterm(NULL, stdout, stdin);
+	SCREEN *terminal = newterm(nullptr, stdout, stdin);
 
 	if (!terminal)
 		return ctl_fail("unknown terminal '%s'; set TERM, or try 'statctl top | cat'", getenv("TERM"));

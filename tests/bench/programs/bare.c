@@ -1,8 +1,7 @@
 /* What is left of counting.c without libstatd. */
 #include <signal.h>
 
-int main(int argc, char **argv)
+int main(int argc, char **)
 {
-	(void)argv;
 	return argc > 3 ? raise(SIGSTOP) : 0;
 }

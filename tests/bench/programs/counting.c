@@ -11,14 +11,14 @@ int main(int argc, char **argv)
 
 	REQUIRE(argc >= 3);
 
-	unsigned long series = strtoul(argv[1], NULL, 10), turns = strtoul(argv[2], NULL, 10);
+	unsigned long series = strtoul(argv[1], nullptr, 10), turns = strtoul(argv[2], nullptr, 10);
 
 	REQUIRE(series <= LENGTH(counters));
 	for (unsigned i = 0; i < series; i++) {
 		char name[32];
 
 		snprintf(name, sizeof(name), COUNTER_NAME, i);
-		counters[i] = statd_counter_get(name, NULL);
+		counters[i] = statd_counter_get(name, nullptr);
 	}
 	while (turns--) {
 		for (unsigned i = 0; i < series; i++) {

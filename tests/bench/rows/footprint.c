@@ -30,7 +30,7 @@ static double wakeups_ours(void)
 {
 	pid_t daemon = daemon_start("--sample-interval 100ms --period 100ms --summary-interval 100ms");
 
-	waitpid(spawn("counting 10 1"), NULL, 0);
+	waitpid(spawn("counting 10 1"), nullptr, 0);
 	daemon_check(10, "total", 10);
 	sleep(2);
 	return wakeups_of(daemon);
@@ -64,7 +64,7 @@ static double memory_peer(void)
 	waitpid(spawn("awk 'BEGIN { for (i = 0; i < %d; i++) printf \"INCRBY %s 1\\r\\n\", i }' | "
 	              "redis-cli -s " REDIS_SOCKET " --pipe >/dev/null",
 	              COUNTERS, COUNTER_NAME),
-	        NULL, 0);
+	        nullptr, 0);
 
 	double more = rss_of(redis) - before;
 

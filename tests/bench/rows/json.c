@@ -27,12 +27,12 @@ static double stream(int fd, const json_int_t *handles)
 static double add_by_handle(void)
 {
 	json_int_t handles[SERIES];
-	struct rpc rpc = { 0 };
+	struct rpc rpc = {};
 
 	daemon_start("");
 	REQUIRE(rpc_connect(&rpc, SOCKET) == 0);
 	for (unsigned i = 0; i < SERIES; i++) {
-		AUTO(drop_json) json_t *handle = NULL;
+		AUTO(drop_json) json_t *handle = nullptr;
 
 		REQUIRE(rpc_call(&rpc, "counter.get", json_pack("{s:o}", "name", json_sprintf(COUNTER_NAME, i)),
 		                 &handle) == 0);
@@ -44,7 +44,7 @@ static double add_by_handle(void)
 static double add_by_name(void)
 {
 	daemon_start("");
-	return stream(connect_to(SOCKET), NULL);
+	return stream(connect_to(SOCKET), nullptr);
 }
 
 ROW(100, json_add, "JSON `counter.add`, 100 a message; each add", .ours = add_by_handle, .peer_name = "Redis",

@@ -11,11 +11,11 @@
 #define OBSERVATIONS 20000000
 #define LOOKUPS 2000000
 
-static _Alignas(64) uint64_t shared_total;
+static alignas(64) uint64_t shared_total;
 
 static void *add_to_counter(void *unused)
 {
-	statd_counter counter = statd_counter_get("queue.enqueue", NULL);
+	statd_counter counter = statd_counter_get("queue.enqueue", nullptr);
 
 	for (unsigned i = 0; i < TURNS; i++) {
 		statd_counter_add(counter, 1);
@@ -36,7 +36,7 @@ static void *add_atomically(void *unused)
 /* Takes the lowest processor out of the set, and gives a set of that one alone. */
 static cpu_set_t take_processor(cpu_set_t *allowed)
 {
-	cpu_set_t one = { 0 };
+	cpu_set_t one = {};
 	int cpu = 0;
 
 	REQUIRE(CPU_COUNT(allowed) > 0);
@@ -60,10 +60,10 @@ static double on_threads(unsigned count, void *(*loop)(void *))
 		cpu_set_t one = take_processor(&allowed);
 
 		pthread_attr_setaffinity_np(&attributes, sizeof(one), &one);
-		REQUIRE(pthread_create(&threads[i], &attributes, loop, NULL) == 0);
+		REQUIRE(pthread_create(&threads[i], &attributes, loop, nullptr) == 0);
 	}
 	for (unsigned i = 0; i < count; i++)
-		pthread_join(threads[i], NULL);
+		pthread_join(threads[i], nullptr);
 	return (now() - began) / TURNS;
 }
 
@@ -132,7 +132,7 @@ static double timer_ours(void)
 	attach();
 
 	const uint64_t *list = durations();
-	statd_timer timer = statd_timer_get("queue.cost", NULL);
+	statd_timer timer = statd_timer_get("queue.cost", nullptr);
 	double began = now();
 
 	for (unsigned i = 0; i < OBSERVATIONS; i++)
@@ -168,7 +168,7 @@ static double lookup_ours(void)
 	double began = now();
 
 	for (unsigned i = 0; i < LOOKUPS; i++) {
-		const char *const labels[] = { "device", "0", "queue", list[i % QUEUES], NULL };
+		const char *const labels[] = { "device", "0", "queue", list[i % QUEUES], nullptr };
 
 		statd_counter_add(statd_counter_get("queue.enqueue", labels), 1);
 	}

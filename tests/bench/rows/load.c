@@ -36,7 +36,7 @@ static double status_p99(int fd)
 		double until_due = sent < REQUESTS ? began + (double)sent * PACE - now() : PACE;
 		struct pollfd events = { fd, until_due > 0 ? POLLIN : POLLIN | POLLOUT, 0 };
 
-		ppoll(&events, 1, until_due > 0 ? &(struct timespec){ .tv_nsec = (long)until_due } : NULL, NULL);
+		ppoll(&events, 1, until_due > 0 ? &(struct timespec){ .tv_nsec = (long)until_due } : nullptr, nullptr);
 		if (events.revents & POLLOUT) {
 			send_all(fd, request, strlen(request));
 			sent++;
@@ -52,12 +52,12 @@ static double status_beside(void *(*load)(void *), void *context)
 	int fd = connect_to(SOCKET);
 	pthread_t thread;
 
-	REQUIRE(pthread_create(&thread, NULL, load, context) == 0);
+	REQUIRE(pthread_create(&thread, nullptr, load, context) == 0);
 
 	double p99 = status_p99(fd);
 
 	__atomic_store_n(&finished, true, __ATOMIC_RELAXED);
-	pthread_join(thread, NULL);
+	pthread_join(thread, nullptr);
 	return p99;
 }
 
@@ -78,7 +78,7 @@ static double status_beside_dumps(void)
 	daemon_start("--period 1s");
 	daemon_fill(DUMPED);
 
-	double p99 = status_beside(dump_again_and_again, NULL);
+	double p99 = status_beside(dump_again_and_again, nullptr);
 
 	daemon_check(DUMPED, "total", DUMPED);
 	return p99;
@@ -89,7 +89,7 @@ ROW(180, status_dump, "p99 of `status` beside dumps of 1,000,000 series", .ours 
 
 static void *flood(void *added)
 {
-	struct messages messages = messages_adding(REQUEST_ITEMS_MAX, REQUEST_ITEMS_MAX, NULL);
+	struct messages messages = messages_adding(REQUEST_ITEMS_MAX, REQUEST_ITEMS_MAX, nullptr);
 	int fd = connect_to(SOCKET);
 
 	while (!__atomic_load_n(&finished, __ATOMIC_RELAXED)) {
@@ -97,7 +97,7 @@ static void *flood(void *added)
 		*(uint64_t *)added += REQUEST_ITEMS_MAX;
 	}
 	daemon_sync(fd);
-	return NULL;
+	return nullptr;
 }
 
 static double status_beside_flood(void)

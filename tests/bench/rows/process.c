@@ -13,8 +13,8 @@ static pid_t run(char *program, char *series, char *turns, char *stop)
 	pid_t child;
 	int status;
 
-	REQUIRE(posix_spawnp(&child, program, NULL, NULL, (char *[]){ program, series, turns, stop, NULL }, environ) ==
-	        0);
+	REQUIRE(posix_spawnp(&child, program, nullptr, nullptr, (char *[]){ program, series, turns, stop, nullptr },
+	                     environ) == 0);
 	REQUIRE(waitpid(child, &status, WUNTRACED) == child && (stop ? WIFSTOPPED(status) : status == 0));
 	return child;
 }
@@ -27,7 +27,7 @@ static double job(void)
 
 	double began = now();
 
-	run("counting", "1000", "10000", NULL);
+	run("counting", "1000", "10000", nullptr);
 	daemon_check(1000, "total", adds);
 	return (now() - began) / adds;
 }
@@ -42,7 +42,7 @@ static double lifetime(char *program)
 	for (int i = 0; i < STARTS; i++) {
 		double began = now();
 
-		run(program, "10", "1", NULL);
+		run(program, "10", "1", nullptr);
 		times[i] = now() - began;
 	}
 	return quantile(times, STARTS, 0.5);
@@ -66,7 +66,7 @@ static double own_memory(char *program)
 	pid_t child = run(program, "10", "1", "stop");
 	double bytes = status_field(child, ".", "Rss(Anon|Shmem)") * KIB;
 
-	REQUIRE(kill(child, SIGCONT) == 0 && waitpid(child, NULL, 0) == child);
+	REQUIRE(kill(child, SIGCONT) == 0 && waitpid(child, nullptr, 0) == child);
 	return bytes;
 }
 

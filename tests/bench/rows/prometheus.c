@@ -29,7 +29,7 @@ static void check(char *text)
 
 	for (const char *line; (line = strsep(&text, "\n"));)
 		count += strncmp(line, "queue_event", strlen("queue_event")) == 0 &&
-		         strtol(strrchr(line, ' '), NULL, 10) == SCRAPED_VALUE;
+		         strtol(strrchr(line, ' '), nullptr, 10) == SCRAPED_VALUE;
 	REQUIRE(count == SCRAPED_FAMILIES * SCRAPED_QUEUES);
 }
 
@@ -43,7 +43,7 @@ static double scrape_ours(void)
 	memset(text, 0, sizeof(text));
 
 	uint16_t port = (uint16_t)number_from("sed -n 's|.*:\\([0-9]*\\)/metrics$|\\1|p' statd.log");
-	struct sockaddr_in address = { AF_INET, htons(port), { htonl(INADDR_LOOPBACK) }, { 0 } };
+	struct sockaddr_in address = { AF_INET, htons(port), { htonl(INADDR_LOOPBACK) }, {} };
 	int fd = socket(AF_INET, SOCK_STREAM, 0);
 	double began = now();
 

@@ -36,7 +36,7 @@ static double restart_cost(unsigned count)
 	pid_t daemon = daemon_start("");
 
 	daemon_fill(count);
-	REQUIRE(kill(daemon, SIGKILL) == 0 && waitpid(daemon, NULL, 0) == daemon);
+	REQUIRE(kill(daemon, SIGKILL) == 0 && waitpid(daemon, nullptr, 0) == daemon);
 
 	double cost = processor_time(daemon_start("")) / count;
 
@@ -56,7 +56,7 @@ static void start_worker(int gate, int gate_keeper)
 	close(gate_keeper);
 	for (unsigned i = 0; i < OWN_SERIES; i++) {
 		snprintf(name, sizeof(name), COUNTER_NAME, i);
-		statd_counter_add(statd_counter_get(name, NULL), 1);
+		statd_counter_add(statd_counter_get(name, nullptr), 1);
 	}
 	exit(read(gate, name, 1) > 0);
 }
@@ -91,7 +91,7 @@ static void churn(unsigned count)
 {
 	for (unsigned i = 0; i < count; i++) {
 		start_worker(-1, -1);
-		wait(NULL);
+		wait(nullptr);
 	}
 	await_processes(0);
 }

@@ -14,7 +14,7 @@ static statd_counter counter_numbered(unsigned number)
 	char name[32];
 
 	snprintf(name, sizeof(name), COUNTER_NAME, number);
-	return statd_counter_get(name, NULL);
+	return statd_counter_get(name, nullptr);
 }
 
 static double series_cost(unsigned count)
@@ -38,7 +38,7 @@ static void *add_and_wait(void *barrier)
 	for (unsigned i = 0; i < SHARED_SERIES; i++)
 		statd_counter_add(counter_numbered(i), 1);
 	pthread_barrier_wait(barrier);
-	return NULL;
+	return nullptr;
 }
 
 static double threads_cost(unsigned count)
@@ -47,14 +47,14 @@ static double threads_cost(unsigned count)
 	pthread_barrier_t barrier;
 
 	daemon_start("");
-	REQUIRE(statd_init(NULL) == 0 && pthread_barrier_init(&barrier, NULL, count) == 0);
+	REQUIRE(statd_init(nullptr) == 0 && pthread_barrier_init(&barrier, nullptr, count) == 0);
 
 	double began = now();
 
 	for (unsigned i = 0; i < count; i++)
-		REQUIRE(pthread_create(&threads[i], NULL, add_and_wait, &barrier) == 0);
+		REQUIRE(pthread_create(&threads[i], nullptr, add_and_wait, &barrier) == 0);
 	for (unsigned i = 0; i < count; i++)
-		pthread_join(threads[i], NULL);
+		pthread_join(threads[i], nullptr);
 
 	double cost = (now() - began) / count;
 
@@ -74,7 +74,7 @@ static void watch_numbered(unsigned number)
 {
 	const statd_tensor tensor = { .data = values[number], .size = sizeof(values[number]), .dtype = STATD_F32 };
 
-	REQUIRE(statd_watch(watch_name((char[32]){ 0 }, number), &tensor, STATD_FROZEN) == 0);
+	REQUIRE(statd_watch(watch_name((char[32]){}, number), &tensor, STATD_FROZEN) == 0);
 }
 
 static double watches_cost(unsigned count)
@@ -86,9 +86,9 @@ static double watches_cost(unsigned count)
 	REQUIRE(statd_op_begin("stomper") == 0);
 	for (unsigned i = 0; i < count; i++)
 		values[i][0]++;
-	REQUIRE(statd_op_end(NULL, 0) == (int)count);
+	REQUIRE(statd_op_end(nullptr, 0) == (int)count);
 	for (unsigned i = count; i--;)
-		REQUIRE(statd_unwatch(watch_name((char[32]){ 0 }, i)) == 0);
+		REQUIRE(statd_unwatch(watch_name((char[32]){}, i)) == 0);
 	return (now() - began) / count;
 }
 
@@ -102,9 +102,9 @@ static double waiting_cost(unsigned count)
 	for (unsigned i = 0; i < count; i++) {
 		REQUIRE(statd_op_begin("stomper") == 0);
 		values[0][0]++;
-		REQUIRE(statd_op_end(NULL, 0) == 0);
+		REQUIRE(statd_op_end(nullptr, 0) == 0);
 	}
-	REQUIRE(statd_op_end(NULL, 0) == (int)count);
+	REQUIRE(statd_op_end(nullptr, 0) == (int)count);
 	return (now() - began) / count;
 }
 

@@ -50,7 +50,7 @@ SCALE_ROW(382, scale_dump, "JSON dump, a series among 300,000", dump_time, SERIE
 
 static double dump_process(unsigned others)
 {
-	struct messages own = messages_adding(OWN_SERIES, OWN_SERIES, NULL);
+	struct messages own = messages_adding(OWN_SERIES, OWN_SERIES, nullptr);
 	char request[128];
 
 	daemon_start("");

@@ -44,10 +44,10 @@ static void fill(uint8_t *to, struct work work)
 
 static double cost_ours(struct work work)
 {
-	uint8_t *data = mmap(NULL, work.size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	uint8_t *data = mmap(nullptr, work.size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 	statd_tensor tensor = { .data = data, .size = work.size, .dtype = work.dtype };
 	uint64_t repeats = greatest(BYTES_A_RUN / work.size, 1);
-	statd_tensor_summary summary = { 0 };
+	statd_tensor_summary summary = {};
 	double costs[3];
 
 	REQUIRE(data != MAP_FAILED);

@@ -25,7 +25,7 @@ static double span_cost(void)
 /* On one processor, the daemon's work would count as the thread's. */
 static void keep_apart(pid_t daemon)
 {
-	cpu_set_t ours = { 0 }, rest;
+	cpu_set_t ours = {}, rest;
 	int cpu = sched_getcpu();
 
 	REQUIRE(cpu >= 0 && sched_getaffinity(0, sizeof(rest), &rest) == 0);

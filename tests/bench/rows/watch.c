@@ -12,7 +12,7 @@ static double op_ours(void)
 	int findings = 0;
 
 	daemon_start("");
-	REQUIRE(statd_init(NULL) == 0 && !statd_watching());
+	REQUIRE(statd_init(nullptr) == 0 && !statd_watching());
 
 	double began = now();
 

@@ -10,7 +10,7 @@
 int getrlimit(__rlimit_resource_t resource, struct rlimit *limit)
 {
 	if (resource != RLIMIT_NOFILE)
-		return prlimit(0, resource, NULL, limit);
+		return prlimit(0, resource, nullptr, limit);
 	*limit = (struct rlimit){ DESCRIPTORS, DESCRIPTORS };
 	return 0;
 }

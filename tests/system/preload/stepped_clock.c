@@ -12,15 +12,14 @@ int clock_gettime(clockid_t clock, struct timespec *now)
 
 	if (r == 0 && (clock == CLOCK_REALTIME || clock == CLOCK_REALTIME_COARSE) &&
 	    readlink("clock-step", step, sizeof(step) - 1) > 0)
-		now->tv_sec += strtol(step, NULL, 10);
+		now->tv_sec += strtol(step, nullptr, 10);
 	return r;
 }
 
-int gettimeofday(struct timeval *now, void *zone)
+int gettimeofday(struct timeval *now, void *)
 {
 	uint64_t ns = clock_ns(CLOCK_REALTIME);
 
-	(void)zone;
 	*now = (struct timeval){ (time_t)(ns / SECOND), (suseconds_t)(ns % SECOND / MICROSECOND) };
 	return 0;
 }

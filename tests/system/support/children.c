@@ -36,8 +36,8 @@ void preload(const char *name)
 {
 	const char *options = getenv("ASAN_OPTIONS");
 
-	setenv("LD_PRELOAD", built(format("preload/%s.so", name)), 1);
 	setenv("ASAN_OPTIONS", format("%s:verify_asan_link_order=0", options ? options : ""), 1);
+	setenv("LD_PRELOAD", built(format("preload/%s.so", name)), 1);
 }
 
 void become(uid_t user)
@@ -46,7 +46,7 @@ void become(uid_t user)
 	gid_t group = entry ? entry->pw_gid : user;
 
 	ck_assert_int_eq(setresuid(0, 0, 0), 0);
-	ck_assert_int_eq(entry ? initgroups(entry->pw_name, group) : setgroups(0, NULL), 0);
+	ck_assert_int_eq(entry ? initgroups(entry->pw_name, group) : setgroups(0, nullptr), 0);
 	ck_assert_int_eq(setresgid(group, group, 0), 0);
 	ck_assert_int_eq(setresuid(user, user, 0), 0);
 	ck_assert_int_eq(prctl(PR_SET_DUMPABLE, 1), 0);

@@ -8,7 +8,7 @@ pid_t child_run(void (*body)(void));
 /* Fails if it has ended, with the child's own message if it left one. */
 void child_assert_running(pid_t child);
 /* For a body that has done its part: it waits for a signal. */
-_Noreturn void child_linger(void);
+[[noreturn]] void child_linger(void);
 
 /* Programs that the test runs from now on load this file of tests/system/preload. */
 void preload(const char *name);

@@ -12,7 +12,7 @@
 static struct {
 	atomic_bool stopping;
 	atomic_uint ready, dumps, attached_workers;
-} * run;
+} *run;
 
 static void wait_until_shown(unsigned number)
 {
@@ -25,7 +25,7 @@ static void *add_until_stopped(void *number)
 		account_add(*(unsigned *)number, amount);
 		usleep(500);
 	}
-	return NULL;
+	return nullptr;
 }
 
 static void run_library_client(void)
@@ -36,16 +36,16 @@ static void run_library_client(void)
 	account_add(number, 1);
 	wait_until_shown(number);
 	run->ready++;
-	ck_assert_int_eq(pthread_create(&thread, NULL, add_until_stopped, &number), 0);
+	ck_assert_int_eq(pthread_create(&thread, nullptr, add_until_stopped, &number), 0);
 	add_until_stopped(&number);
-	pthread_join(thread, NULL);
+	pthread_join(thread, nullptr);
 }
 
 /* A notification and then a request, whose reply stands for both. */
 static bool push_pair(struct rpc *rpc, unsigned first, unsigned second, uint64_t amount)
 {
 	if (!notified(rpc, "push", account_offer(first, amount)) ||
-	    !answered(rpc, rpc_call(rpc, "push", account_offer(second, amount), NULL)))
+	    !answered(rpc, rpc_call(rpc, "push", account_offer(second, amount), nullptr)))
 		return false;
 	ledger->accounts[first].sure += amount;
 	ledger->accounts[second].sure += amount;
@@ -56,12 +56,12 @@ static bool push_pair(struct rpc *rpc, unsigned first, unsigned second, uint64_t
  */
 static void push_until_stopped(bool tracked)
 {
-	struct rpc rpc = { 0 };
+	struct rpc rpc = {};
 
 	run->ready++;
 	while (!run->stopping) {
 		reconnect(&rpc);
-		if (tracked && !answered(&rpc, rpc_call(&rpc, "hello", json_object(), NULL)))
+		if (tracked && !answered(&rpc, rpc_call(&rpc, "hello", json_object(), nullptr)))
 			continue;
 
 		unsigned first =

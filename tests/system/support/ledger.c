@@ -8,7 +8,7 @@ struct ledger *ledger;
 
 void *shared_memory(size_t size)
 {
-	void *memory = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+	void *memory = mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
 
 	ck_assert_ptr_ne(memory, MAP_FAILED);
 	return memory;
@@ -21,14 +21,14 @@ void ledger_open(void)
 
 static void note_total(void *totals, const char *member, json_t *series)
 {
-	static const char *const figures[] = {
-		[KIND_COUNTER] = "total", [KIND_TIMER] = "sum_ns", [KIND_RESOURCE] = "acquired_bytes"
-	};
+	static const char *const figures[] = { [KIND_COUNTER] = "total",
+		                               [KIND_TIMER] = "sum_ns",
+		                               [KIND_RESOURCE] = "acquired_bytes" };
 
 	if (strcmp(member, "series") != 0)
 		return;
 
-	size_t number = strtoul(string_at(series, "labels/account"), NULL, 10);
+	size_t number = strtoul(string_at(series, "labels/account"), nullptr, 10);
 
 	((uint64_t *)totals)[number] += (uint64_t)integer_at(series, figures[ledger->accounts[number].kind]);
 }
@@ -36,7 +36,7 @@ static void note_total(void *totals, const char *member, json_t *series)
 const uint64_t *ledger_read(void)
 {
 	static uint64_t floors[ACCOUNTS_MAX], totals[ACCOUNTS_MAX];
-	struct rpc rpc = { 0 };
+	struct rpc rpc = {};
 	int r;
 
 	for (unsigned i = 0; i < ledger->count; i++)
@@ -83,7 +83,7 @@ void account_add(unsigned number, uint64_t amount)
 {
 	struct account *account = &ledger->accounts[number];
 	char text[16];
-	const char *const labels[] = { "account", text, NULL };
+	const char *const labels[] = { "account", text, nullptr };
 
 	snprintf(text, sizeof(text), "%u", number);
 	account->offered += amount;
@@ -133,5 +133,5 @@ bool notified(struct rpc *rpc, const char *method, json_t *params)
 void reconnect(struct rpc *rpc)
 {
 	rpc_close(rpc);
-	WAIT_UNTIL(rpc_connect(rpc, NULL) == 0);
+	WAIT_UNTIL(rpc_connect(rpc, nullptr) == 0);
 }

@@ -20,7 +20,7 @@ struct account {
 extern struct ledger {
 	atomic_uint count;
 	struct account accounts[ACCOUNTS_MAX];
-} * ledger;
+} *ledger;
 
 /* Zeroed memory that later children share. */
 void *shared_memory(size_t size);

@@ -42,7 +42,7 @@ char *service_property(const char *name)
 
 long service_number(const char *name)
 {
-	return strtol(service_property(name), NULL, 10);
+	return strtol(service_property(name), nullptr, 10);
 }
 
 static pid_t daemon_other_than(pid_t old)
