@@ -91,6 +91,9 @@ class Monitor:
             self._patch(threading.Thread, "start", Monitor._start_thread)
             ForkingPickler.register(torch.Tensor, _send)
             self.undo.callback(ForkingPickler.register, torch.Tensor, reduce_tensor)
+            # Under a dispatch mode nothing is compiled, which fullgraph=True would take for an error.
+            if hasattr(getattr(torch, "compiler", None), "set_stance"):
+                self.undo.enter_context(torch.compiler.set_stance("force_eager"))
             self.undo.enter_context(self._mode())
 
     def finish(self) -> None:
