@@ -88,12 +88,23 @@ struct timer_head {
 	uint64_t min_inverted, max, second_max;
 };
 
-/* `ns` is at most COUNT_MAX, here and below. */
+/* A bucket is the exponent and the next four bits of a double, since some processors are slow to count leading zeros.
+ * The conversion is exact, so it leaves the host's floating-point flags alone.
+ * `ns` is at most COUNT_MAX, here and below. */
 static inline unsigned timer_bucket(uint64_t ns)
 {
-	unsigned shift = 59 - (unsigned)__builtin_clzll(ns | TIMER_OCTAVE_BUCKETS);
+	constexpr uint64_t past_53_bits = 0x3ff;
+	constexpr unsigned exponent_of_8 = 1023 + 3;
 
-	return shift * TIMER_OCTAVE_BUCKETS + (unsigned)(ns >> shift);
+	if (__builtin_expect(ns < TIMER_OCTAVE_BUCKETS, 0))
+		return (unsigned)ns;
+
+	union {
+		double real;
+		uint64_t bits;
+	} exact = { (double)(int64_t)(__builtin_expect(ns >= UINT64_C(1) << 53, 0) ? ns & ~past_53_bits : ns) };
+
+	return (unsigned)(exact.bits >> 48) - exponent_of_8 * TIMER_OCTAVE_BUCKETS;
 }
 
 static inline void timer_note_large(struct timer_head *head, uint64_t ns)
