@@ -93,12 +93,30 @@ static double cost_peer(struct work work)
 	}                                                       \
 	ROW(place, name, text, NANOSECONDS, name##_ours, peer_text, name##_peer, .times = (target))
 
-TENSOR_ROW(200, scan_f32, "Scan 256 MiB of f32", "PyTorch", 2, STATD_F32, .size = LARGE)
+TENSOR_ROW(199, scan_f32, "Scan 256 MiB of f32", "PyTorch", 2, STATD_F32, .size = LARGE)
 TENSOR_ROW(201, scan_f16, "Scan 256 MiB of f16", "PyTorch", 2, STATD_F16, .size = LARGE)
 TENSOR_ROW(202, scan_bf16, "Scan 256 MiB of bf16", "PyTorch", 2, STATD_BF16, .size = LARGE)
 TENSOR_ROW(203, scan_nan, "Scan 256 MiB of f32 NaNs", "PyTorch", 2, STATD_F32, .size = LARGE, .nan = true)
 TENSOR_ROW(204, scan_1m, "Scan 1 MiB of f32", "PyTorch", 2, STATD_F32, .size = MIB)
 TENSOR_ROW(205, scan_4k, "Scan 4 KiB of f32", "PyTorch", 2, STATD_F32, .size = 4 * KIB)
+
+static double read_bare(void)
+{
+	AUTO(drop_memory) uint8_t *data = malloc(LARGE);
+	double costs[3];
+
+	REQUIRE(data);
+	fill(data, (struct work){ STATD_F32, LARGE, .nan = true });
+	for (size_t run = 0; run < LENGTH(costs); run++) {
+		double began = now();
+
+		REQUIRE(!memchr(data, (int)run, LARGE));
+		costs[run] = now() - began;
+	}
+	return quantile(costs, LENGTH(costs), 0.5);
+}
+
+ROW(200, scan_floor, "The same scan", NANOSECONDS, scan_f32_ours, "memchr over as many bytes", read_bare, .times = 0.8)
 
 #define CHECK_ROW(place, name, text, target, ...) \
 	TENSOR_ROW(place, name, text, "NumPy", target, STATD_F32, .check = true, __VA_ARGS__)
