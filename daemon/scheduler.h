@@ -28,7 +28,7 @@ struct scheduler {
 	unsigned waits; /* turns in a row in which tasks only waited */
 };
 
-#define LANE_OF_DAEMON ((uid_t) - 1)
+#define LANE_OF_DAEMON ((uid_t)-1)
 
 /* Returns 0 or -ENOMEM. */
 int task_init(struct task *task, struct scheduler *scheduler, uid_t uid,

@@ -45,10 +45,11 @@ fuzz-short/%: $(BUILD)/bin/% $(BUILD)/%.dict
 	$(call fuzz_run,$(BUILD)/short/$*,-seed=1 -runs=$(FUZZ_RUNS) -verbosity=0)
 
 $(BUILD)/%.dict: tests/fuzz/words.dict
-	cp $< $@
+	install -D -m 644 $< $@
 
 # Every word that the protocol's manual sets as code.
 $(BUILD)/requests.dict: tests/fuzz/words.dict docs/protocol.md
+	@mkdir -p $(@D)
 	{ cat $<; grep -oE '`[a-z_.]+\??`' docs/protocol.md | tr -d '`?' | sort -u | sed 's/.*/"\\"&\\""/'; } >$@
 
 fuzz-short/segment fuzz-long/segment: $(BUILD)/seeds/segment
